@@ -1,0 +1,48 @@
+"""What the backbone families share."""
+
+from collections.abc import Mapping
+
+import torch
+import torch.nn.functional as F
+from timm.layers import register_notrace_module, trunc_normal_
+from torch import Tensor, nn
+
+from ..spectral import is_exporting
+
+
+@register_notrace_module
+class PatchConv(nn.Conv2d):
+    """A convolution over whole patches that also takes an input smaller than one, by repeating its edge."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows, columns = _shortfall(x.shape[2], self.kernel_size[0]), _shortfall(x.shape[3], self.kernel_size[1])
+        if is_exporting() or rows > 0 or columns > 0:
+            x = F.pad(x, [0, columns, 0, rows], mode="replicate")
+        return self._conv_forward(x, self.weight, self.bias)
+
+
+def _shortfall(size: int, needed: int) -> int:
+    if torch.jit.is_scripting():
+        return max(0, needed - size)
+    else:
+        return torch.sym_max(0, needed - int(size) if torch.jit.is_tracing() else needed - size)
+
+
+def init_module(module: nn.Module) -> None:
+    """Give a module's own parameters their starting values."""
+    if isinstance(module, nn.Conv2d | nn.Linear):
+        trunc_normal_(module.weight, std=0.02)
+        if module.bias is not None:
+            nn.init.zeros_(module.bias)
+    elif callable(reset := getattr(module, "reset_parameters", None)):
+        reset()
+
+
+def require_weights(state_dict: Mapping[str, Tensor], model: nn.Module) -> None:
+    """Refuse a checkpoint that does not fit the body. timm itself would not once the head has changed."""
+    found = {key for key in state_dict if not key.startswith("head.")}
+    needed = {key for key in model.state_dict() if not key.startswith("head.")}
+    if needed - found:
+        raise RuntimeError(f"the checkpoint lacks {', '.join(sorted(needed - found))}")
+    if found - needed:
+        raise RuntimeError(f"the model has no place for the checkpoint's {', '.join(sorted(found - needed))}")

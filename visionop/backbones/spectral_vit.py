@@ -1,0 +1,253 @@
+"""The single-scale `afno_vit_*` and `fno_vit_*` families: patches, then blocks that mix only spectrally."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from timm.layers import (
+    ClassifierHead,
+    DropPath,
+    LayerNorm,
+    LayerNorm2d,
+    calculate_drop_path_rates,
+    get_device_dtype,
+    register_notrace_module,
+    trunc_normal_,
+)
+from timm.models import (
+    build_model_with_cfg,
+    checkpoint,
+    generate_default_cfgs,
+    register_model,
+)
+from timm.models._features import feature_take_indices
+from torch import Tensor, nn
+
+from .. import spectral
+from ..mixers import AFNOMixer, FNOMixer
+from .common import PatchConv, init_module, require_weights
+from .fused_mlp import FusedMlp
+
+
+@register_notrace_module
+class PositionField(nn.Module):
+    """Adds a learned position embedding, carried to any grid of patches by its cosine series."""
+
+    def __init__(self, dim: int, side: int, **factory: Any) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(side, side, dim, **factory))
+
+    def reset_parameters(self) -> None:
+        trunc_normal_(self.weight, std=0.02)
+
+    def forward(self, x: Tensor) -> Tensor:
+        samples = self.weight.permute(2, 0, 1).unsqueeze(0)
+        coefficients = spectral.analyse(samples, list(samples.shape[2:]), "cosine", "cell")
+        return spectral.synthesise(coefficients, list(x.shape[2:]), "cosine", "cell", channels_last=True) + x
+
+
+class MixerBlock(nn.Module):
+    """A transformer block on `(B, C, H, W)`, with a spectral mixer in place of attention."""
+
+    def __init__(
+        self, dim: int, mixer: Callable[..., nn.Module], mlp_ratio: float, drop_path: float, **factory: Any
+    ) -> None:
+        super().__init__()
+        self.norm1 = LayerNorm2d(dim, **factory)
+        self.mixer = mixer(dim, **factory)
+        self.norm2 = LayerNorm(dim, **factory)
+        self.mlp = FusedMlp(dim, int(dim * mlp_ratio), **factory)
+        self.drop_path = DropPath(drop_path) if drop_path > 0 else nn.Identity()
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x + self.drop_path(self.mixer(self.norm1(x)))
+        return x + self.drop_path(self.mlp(self.norm2(x.permute(0, 2, 3, 1))).permute(0, 3, 1, 2))
+
+
+class SpectralViT(nn.Module):
+    """The AFNO paper's backbone. Features are `(B, C, H, W)`; there is no class token.
+
+    Args:
+        img_size: Sets how finely the position embedding is stored. Inputs may have any size.
+        mixer: "afno" for `AFNOMixer` or "fno" for `FNOMixer`.
+        mixer_args: Passed to the mixer, such as `num_blocks` or `kernel_size` and `modes`.
+    """
+
+    def __init__(
+        self,
+        in_chans: int = 3,
+        num_classes: int = 1000,
+        global_pool: str = "avg",
+        img_size: int | tuple[int, int] = 224,
+        patch_size: int = 16,
+        embed_dim: int = 384,
+        depth: int = 12,
+        mlp_ratio: float = 4.0,
+        mixer: str = "afno",
+        drop_rate: float = 0.0,
+        drop_path_rate: float = 0.0,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+        **mixer_args: Any,
+    ) -> None:
+        super().__init__()
+        factory: dict[str, Any] = {"device": device, "dtype": dtype}
+        self.in_chans = in_chans
+        self.num_classes = num_classes
+        self.num_features = self.head_hidden_size = self.embed_dim = embed_dim
+        self.num_prefix_tokens = 0
+        self.grad_checkpointing = False
+        self.patch_embed = PatchConv(in_chans, embed_dim, patch_size, patch_size, **factory)
+        side = img_size if isinstance(img_size, int) else max(img_size)
+        self.pos_embed = PositionField(embed_dim, max(1, side // patch_size), **factory)
+        make_mixer = partial({"afno": AFNOMixer, "fno": FNOMixer}[mixer], **mixer_args)
+        rates = calculate_drop_path_rates(drop_path_rate, depth)
+        self.blocks = nn.Sequential(*[MixerBlock(embed_dim, make_mixer, mlp_ratio, r, **factory) for r in rates])
+        self.feature_info = [
+            {"module": f"blocks.{i}", "num_chs": embed_dim, "reduction": patch_size} for i in range(depth)
+        ]
+        self.norm: nn.Module = LayerNorm2d(embed_dim, **factory)
+        self.head = ClassifierHead(embed_dim, num_classes, global_pool, drop_rate, **factory)
+        self.head_hidden_size = self.head.num_features
+        self.init_weights()
+
+    @torch.jit.ignore
+    def init_weights(self) -> None:
+        self.apply(init_module)
+
+    @torch.jit.ignore
+    def no_weight_decay(self) -> set[str]:
+        has_biases = isinstance(self.blocks[0].mixer, AFNOMixer)
+        return {"pos_embed.weight"} | ({"*.mixer.b1", "*.mixer.b2"} if has_biases else set())
+
+    @torch.jit.ignore
+    def group_matcher(self, coarse: bool = False) -> dict[str, Any]:
+        return {"stem": r"^patch_embed|^pos_embed", "blocks": [(r"^blocks\.(\d+)", None), (r"^norm", (99999,))]}
+
+    @torch.jit.ignore
+    def set_grad_checkpointing(self, enable: bool = True) -> None:
+        self.grad_checkpointing = enable
+
+    @torch.jit.ignore
+    def get_classifier(self) -> nn.Module:
+        return self.head.fc
+
+    def reset_classifier(self, num_classes: int, global_pool: str | None = None) -> None:
+        self.head.reset(num_classes, global_pool, **get_device_dtype(self))
+        self.num_classes = num_classes
+        self.head_hidden_size = self.head.num_features
+
+    def forward_intermediates(
+        self,
+        x: Tensor,
+        indices: int | list[int] | None = None,
+        norm: bool = False,
+        stop_early: bool = False,
+        output_fmt: str = "NCHW",
+        intermediates_only: bool = False,
+    ) -> list[Tensor] | tuple[Tensor, list[Tensor]]:
+        if output_fmt != "NCHW":
+            raise ValueError(f"output_fmt must be 'NCHW', not '{output_fmt}'")
+        taken, last = feature_take_indices(len(self.blocks), indices)
+        maps: list[Tensor] = []
+        x = self.pos_embed(self.patch_embed(x))
+        for index, block in enumerate(self.blocks):
+            if index <= last or not stop_early:
+                x = checkpoint(block, x) if self.grad_checkpointing and not torch.jit.is_scripting() else block(x)
+                if index in taken:
+                    maps.append(self.norm(x) if norm else x)
+        if intermediates_only:
+            return maps
+        return self.norm(x), maps
+
+    def prune_intermediate_layers(
+        self, indices: int | list[int] = 1, prune_norm: bool = False, prune_head: bool = True
+    ) -> list[int]:
+        taken, last = feature_take_indices(len(self.blocks), indices)
+        self.blocks = self.blocks[: last + 1].train(self.training)
+        if prune_norm:
+            self.norm = nn.Identity().train(self.training)
+        if prune_head:
+            self.reset_classifier(0, "")
+        return taken
+
+    def forward_features(self, x: Tensor) -> Tensor:
+        x = self.pos_embed(self.patch_embed(x))
+        for block in self.blocks:
+            x = checkpoint(block, x) if self.grad_checkpointing and not torch.jit.is_scripting() else block(x)
+        return self.norm(x)
+
+    def forward_head(self, x: Tensor, pre_logits: bool = False) -> Tensor:
+        return self.head(x, pre_logits=True) if pre_logits else self.head(x)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.forward_head(self.forward_features(x))
+
+
+def checkpoint_filter_fn(state_dict: dict[str, Tensor], model: SpectralViT) -> dict[str, Tensor]:
+    require_weights(state_dict, model)
+    return state_dict
+
+
+_WIDTHS = {"tiny": 192, "small": 384, "base": 768}
+_CFG = {
+    "input_size": (3, 224, 224),
+    "pool_size": (14, 14),
+    "num_classes": 1000,
+    "crop_pct": 0.9,
+    "interpolation": "bicubic",
+    "mean": IMAGENET_DEFAULT_MEAN,
+    "std": IMAGENET_DEFAULT_STD,
+    "first_conv": "patch_embed",
+    "classifier": "head.fc",
+    "license": "apache-2.0",
+}
+
+default_cfgs = generate_default_cfgs(
+    {f"{family}_vit_{size}.untrained": _CFG for family in ("fno", "afno") for size in _WIDTHS}
+)
+
+
+def _create(variant: str, pretrained: bool, kwargs: dict[str, Any]) -> SpectralViT:
+    family, _, size = variant.split("_")
+    out_indices = kwargs.pop("out_indices", 3)
+    return build_model_with_cfg(
+        SpectralViT,
+        variant,
+        pretrained,
+        pretrained_filter_fn=checkpoint_filter_fn,
+        feature_cfg={"out_indices": out_indices, "feature_cls": "getter"},
+        **({"embed_dim": _WIDTHS[size], "mixer": family} | kwargs),
+    )
+
+
+@register_model
+def fno_vit_tiny(pretrained: bool = False, **kwargs: Any) -> SpectralViT:
+    return _create("fno_vit_tiny", pretrained, kwargs)
+
+
+@register_model
+def fno_vit_small(pretrained: bool = False, **kwargs: Any) -> SpectralViT:
+    return _create("fno_vit_small", pretrained, kwargs)
+
+
+@register_model
+def fno_vit_base(pretrained: bool = False, **kwargs: Any) -> SpectralViT:
+    return _create("fno_vit_base", pretrained, kwargs)
+
+
+@register_model
+def afno_vit_tiny(pretrained: bool = False, **kwargs: Any) -> SpectralViT:
+    return _create("afno_vit_tiny", pretrained, kwargs)
+
+
+@register_model
+def afno_vit_small(pretrained: bool = False, **kwargs: Any) -> SpectralViT:
+    return _create("afno_vit_small", pretrained, kwargs)
+
+
+@register_model
+def afno_vit_base(pretrained: bool = False, **kwargs: Any) -> SpectralViT:
+    return _create("afno_vit_base", pretrained, kwargs)

@@ -1,0 +1,7 @@
+"""Spectral token mixers, `(B, C, H, W)` in and out, and their adapter for transformers."""
+
+from .afno import AFNOMixer
+from .fno import FNOMixer
+from .tokens import TokenAdapter, replace_attention
+
+__all__ = ["AFNOMixer", "FNOMixer", "TokenAdapter", "replace_attention"]

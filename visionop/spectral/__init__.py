@@ -1,0 +1,36 @@
+"""The spectral core: analysis, mixing and synthesis. No other model code transforms anything.
+
+Fields are `(B, C, *grid)`, in either memory layout. Coefficients are real tensors of shape
+`(B, parts, *waves, C)`: `parts` is 2 (real, imaginary) for the Fourier basis and 1 otherwise.
+Everything here compiles under TorchScript, which is why sizes are lists and options are strings.
+"""
+
+from .axes import check_options, wave_counts
+from .convolution import convolve
+from .cost import piece_size
+from .mixing import block_mlp, mix_channels, multiply
+from .points import evaluate
+from .runtime import is_channels_last, is_exporting, suits_onednn, to_compute_dtype
+from .transforms import analyse, dft, inverse_dft, synthesise
+from .windows import merge_windows, split_windows
+
+__all__ = [
+    "analyse",
+    "block_mlp",
+    "check_options",
+    "convolve",
+    "dft",
+    "evaluate",
+    "inverse_dft",
+    "is_channels_last",
+    "is_exporting",
+    "merge_windows",
+    "mix_channels",
+    "multiply",
+    "piece_size",
+    "split_windows",
+    "suits_onednn",
+    "synthesise",
+    "to_compute_dtype",
+    "wave_counts",
+]
