@@ -1,0 +1,43 @@
+"""Using and scoring models."""
+
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from ..errors import VisionopError
+from ..files.images import ImageLike
+from ..tasks.classify.predict import Prediction, likeliest, probabilities
+from ..tasks.classify.score import Score, score
+from ..tasks.classify.sources import Data
+from ..tasks.classify.starting_point import DEFAULT_BACKBONE
+from .models import Device, ModelLike, check_task, ready
+
+
+def classify(
+    image: ImageLike | Sequence[ImageLike], model: ModelLike = DEFAULT_BACKBONE, top: int = 5, device: Device = None
+) -> list[Prediction] | list[list[Prediction]]:
+    """The `top` likeliest labels of an image, as (label, probability), the likeliest first.
+
+    Args:
+        image: A path, Pillow image, `(H, W[, C])` array or `(C, H, W)` tensor. A list of them, or a
+            `(B, C, H, W)` tensor, gives a list of results.
+        model: A run folder, a timm name, or what `load` returned.
+        top: How many labels to return.
+        device: The best one present by default.
+    """
+    if top < 1:
+        raise VisionopError(f"top must be 1 or more, not {top}")
+    classifier = ready(model, device)
+    several = isinstance(image, list | tuple) or (isinstance(image, Tensor) and image.dim() == 4)
+    rows = probabilities(classifier, image if several else [image])  # type: ignore[arg-type,list-item]
+    results = [likeliest(row, classifier.labels, top) for row in rows]
+    return results if several else results[0]
+
+
+def evaluate(task: str, data: Data, model: ModelLike = DEFAULT_BACKBONE, device: Device = None) -> Score:
+    """Score a model on the validation split of `data`, else on its test split, else on all of it.
+
+    Given the unsplit data that a run was trained on, only the part that the run held out is scored.
+    """
+    check_task(task)
+    return score(ready(model, device), data)

@@ -1,0 +1,79 @@
+"""From whatever names a model to the model."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+
+import timm
+import torch
+from torch import nn
+
+from ..errors import VisionopError
+from ..files.runs import Run
+from ..hardware import pick_device
+from ..tasks.classify import model as classifiers
+
+ModelLike = str | os.PathLike[str] | nn.Module
+Device = str | torch.device | None
+TASKS = ("classify",)
+
+
+def load(model: str | os.PathLike[str], device: Device = "cpu", network: nn.Module | None = None) -> classifiers.Classifier:
+    """A model in evaluation mode that works in the data's own units.
+
+    Args:
+        model: A run folder, or the timm name of a pretrained model.
+        device: Where to put it.
+        network: For a run that trained a network of your own, a new one of the same kind to load into.
+    """
+    if run := find_run(model):
+        check_task(run.read_config()["task"])
+        loaded = classifiers.from_run(run, network)
+    else:
+        loaded = classifiers.from_name(str(model))
+    return loaded.to(pick_device(device)).eval()
+
+
+def ready(model: ModelLike, device: Device) -> classifiers.Classifier:
+    """The model for one call. Named ones are kept, so that a loop over images loads them once."""
+    if isinstance(model, classifiers.Classifier):
+        return (model if device is None else model.to(pick_device(device))).eval()
+    if isinstance(model, nn.Module):
+        raise VisionopError("a bare network has no labels; pass a timm name, a run folder or what visionop.load returns")
+    run = find_run(model)
+    weights = run.weights_path.stat() if run and run.weights_path.exists() else None
+    stamp = weights and (weights.st_ino, weights.st_mtime_ns)
+    return _load_once(os.fspath(model), pick_device(device), stamp)
+
+
+@lru_cache(maxsize=2)
+def _load_once(model: str, device: torch.device, stamp: object) -> classifiers.Classifier:
+    return load(model, device)
+
+
+def find_run(model: str | os.PathLike[str]) -> Run | None:
+    """The run that `model` names, or None if it should be read as a timm name."""
+    run = Run(model)
+    if run.config_path.exists():
+        return run
+    if isinstance(model, str) and timm.is_model(model):
+        return None
+    if run.folder.exists():
+        raise VisionopError(f"{model}: not a run folder, as it has no config.json")
+    if not isinstance(model, str) or len(Path(model).parts) > 1:
+        raise VisionopError(f"{model}: no such run folder")
+    return None
+
+
+def check_task(task: str) -> None:
+    if task not in TASKS:
+        raise VisionopError(f"unknown task '{task}'; this release has: {', '.join(TASKS)}")
+
+
+def list_backbones() -> list[tuple[str, int, str | None]]:
+    """Each backbone's name, its number of parameters, and where its pretrained weights come from."""
+    rows = []
+    for name in timm.list_models(module=["spectral_convnext", "spectral_vit"]):
+        model = timm.create_model(name, device="meta")
+        rows.append((name, sum(p.numel() for p in model.parameters()), model.pretrained_cfg.get("hf_hub_id")))
+    return rows

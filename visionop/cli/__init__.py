@@ -1,0 +1,22 @@
+"""The `visionop` command: arguments, progress and messages."""
+
+import logging
+import sys
+
+from ..errors import VisionopError
+from .allocator import keep_freed_memory
+from .commands import app, report
+
+
+def main() -> None:
+    keep_freed_memory()
+    for library in ("huggingface_hub", "tifffile"):  # Their failures reach the user as one line of ours.
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    try:
+        app(prog_name="visionop")
+    except VisionopError as error:
+        report(error)
+        sys.exit(1)
+    except OSError as error:
+        report(f"{error.filename}: {error.strerror}" if error.filename else error)
+        sys.exit(1)

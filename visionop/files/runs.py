@@ -1,0 +1,115 @@
+"""The run folder: what training leaves behind, in JSON and safetensors only."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from ..errors import VisionopError, first_line
+from .atomic import atomic_write, remove_partial_files
+
+FORMAT_VERSION = 1
+
+
+class Run:
+    """A run folder. It can be passed wherever a model or a path is expected."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder)
+        self.config_path = self.folder / "config.json"
+        self.weights_path = self.folder / "model.safetensors"
+        self.checkpoint_path = self.folder / "checkpoint.safetensors"
+        self.metrics_path = self.folder / "metrics.json"
+        self.curves_path = self.folder / "curves.png"
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The last validation, which after a finished run is that of the saved weights."""
+        history = _read_json(self.metrics_path)["history"]
+        return history[-1] if history else {}
+
+    def existing_files(self) -> list[Path]:
+        return [path for path in self._files() if path.exists()]
+
+    def start(self, config: Mapping[str, Any]) -> None:
+        """Replace any earlier run. Files that are not a run's are left alone."""
+        for path in self._files():
+            path.unlink(missing_ok=True)
+        _write_json(self.config_path, {"format_version": FORMAT_VERSION, **config})
+
+    def tidy(self) -> None:
+        for path in self._files():
+            remove_partial_files(path)
+
+    def read_config(self) -> dict[str, Any]:
+        if not self.config_path.exists():
+            raise VisionopError(f"{self.folder}: not a run folder, as it has no config.json")
+        config = _read_json(self.config_path)
+        if not isinstance(config, dict) or not {"format_version", "task", "model", "options"} <= config.keys():
+            raise VisionopError(f"{self.config_path}: not the configuration of a visionop run")
+        if config["format_version"] != FORMAT_VERSION:
+            raise VisionopError(
+                f"{self.folder}: has format {config['format_version']}, and this release reads "
+                f"format {FORMAT_VERSION}; upgrade visionop"
+            )
+        return config
+
+    def read_weights(self) -> dict[str, Tensor]:
+        if not self.weights_path.exists():
+            raise VisionopError(f"{self.folder}: has no weights yet; continue its training with --resume")
+        return _read_tensors(self.weights_path)[0]
+
+    def read_checkpoint(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        tensors, metadata = _read_tensors(self.checkpoint_path)
+        return tensors, json.loads(metadata["state"])
+
+    def write_weights(self, tensors: Mapping[str, Tensor]) -> None:
+        _write_tensors(self.weights_path, tensors, {})
+
+    def write_checkpoint(self, tensors: Mapping[str, Tensor], state: Mapping[str, Any]) -> None:
+        """Everything that resuming needs goes in one file, so that its parts can never disagree."""
+        _write_tensors(self.checkpoint_path, tensors, {"state": json.dumps(state)})
+
+    def write_metrics(self, history: list[dict[str, float]], finished: bool) -> None:
+        _write_json(self.metrics_path, {"finished": finished, "history": history})
+
+    def _files(self) -> list[Path]:
+        """In the order of deletion: weights must never outlive the configuration that describes them."""
+        return [self.checkpoint_path, self.weights_path, self.metrics_path, self.curves_path, self.config_path]
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise VisionopError(f"{path}: damaged ({first_line(error)})") from error
+
+
+def _write_json(path: Path, value: Mapping[str, Any]) -> None:
+    with atomic_write(path) as file:
+        file.write(json.dumps(value, indent=2).encode() + b"\n")
+
+
+def _read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return {key: file.get_tensor(key).clone() for key in file.keys()}, file.metadata()  # noqa: SIM118
+    except safetensors.SafetensorError as error:
+        raise VisionopError(f"{path}: damaged ({first_line(error)})") from error
+
+
+def _write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str]) -> None:
+    plain = {key: tensor.detach().to("cpu", copy=True).contiguous() for key, tensor in tensors.items()}
+    with atomic_write(path) as file:
+        file.write(safetensors.torch.save(plain, {"format": "pt", **metadata}))

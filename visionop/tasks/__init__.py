@@ -1,0 +1,1 @@
+"""One package for each task: its network, data, loss, score and prediction."""

@@ -1,0 +1,145 @@
+"""The model that a new run starts from, fitted to its data: labels, channels, size and normalisation."""
+
+import json
+import math
+import statistics
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from timm.models import PretrainedCfg, get_model_args
+from torch import Tensor, nn
+
+from ...errors import VisionopError, first_line
+from ...files.runs import Run
+from ..networks import network_config
+from ..pixels import UNIT_RANGE
+from .examples import Summary
+from .model import Classifier, Spec, build_network, from_run, read_spec
+
+DEFAULT_BACKBONE = "afno_atto"
+RANDOM_WEIGHTS = "random weights"
+AUGMENTATIONS = ("crop-flip", "crop", "none")
+CROP_FRACTION = 0.95
+MIN_DEFAULT_SIZE, MAX_IMAGE_SIZE = 64, 8192
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The options of `visionop.train` that belong to classification. `model` is a timm name or run folder."""
+
+    model: str = DEFAULT_BACKBONE
+    backbone_args: dict[str, Any] = field(default_factory=dict)
+    pretrained: bool | None = None
+    image_size: int | None = None
+    augment: str = "crop-flip"
+
+    def __post_init__(self) -> None:
+        if self.image_size is not None and not 1 <= self.image_size <= MAX_IMAGE_SIZE:
+            raise VisionopError(f"image_size must be from 1 to {MAX_IMAGE_SIZE}, not {self.image_size}")
+        if self.augment not in AUGMENTATIONS:
+            raise VisionopError(f"augment must be one of {', '.join(AUGMENTATIONS)}, not '{self.augment}'")
+
+
+def starting_spec(options: Options, network: nn.Module | None) -> Spec:
+    """What can be said before the data has been read."""
+    if network is not None:
+        own = getattr(network, "pretrained_cfg", None)
+        config = PretrainedCfg(**own) if own else PretrainedCfg(input_size=(3, MAX_IMAGE_SIZE, MAX_IMAGE_SIZE))
+        backbone, origin = None, "a network passed from Python"
+    elif names_a_run(options.model):
+        if options.backbone_args or options.pretrained is False:
+            raise VisionopError(f"{options.model}: a run folder brings its own backbone and weights")
+        spec = read_spec(Run(options.model))
+        return replace(spec, origin=f"an earlier run, from {spec.origin}", image_size=options.image_size or spec.image_size)
+    else:
+        config = network_config(options.model)
+        pretrained = config.has_weights if options.pretrained is None else options.pretrained
+        backbone, origin = options.model, f"the weights of {config.hf_hub_id or options.model}" if pretrained else RANDOM_WEIGHTS
+    return Spec(
+        backbone=backbone,
+        backbone_args=options.backbone_args,
+        origin=origin,
+        labels=[],
+        image_size=options.image_size or config.input_size[-1],
+        crop_fraction=1.0 if options.augment == "none" else CROP_FRACTION,
+        mean=list(config.mean),
+        std=list(config.std),
+    )
+
+
+def starting_model(
+    start: Spec, summaries: list[Summary], labels: list[str], options: Options, network: nn.Module | None
+) -> Classifier:
+    spec = replace(start, labels=labels, label_ids=[])
+    if network is None and names_a_run(options.model):
+        earlier = from_run(Run(options.model))
+        inherited: Any = earlier.network
+        if labels != start.labels:
+            inherited.reset_classifier(len(labels))
+        if spec.image_size != earlier.spec.image_size and hasattr(inherited, "set_input_size"):
+            inherited.set_input_size(img_size=(spec.image_size, spec.image_size))
+        return Classifier(inherited, _normalised_for(spec, summaries, spec.channels))
+    counts = Counter(len(summary.mean) for summary in summaries)
+    side = statistics.median_low(summary.short_side for summary in summaries)
+    own_config = getattr(network, "pretrained_cfg", {})
+    if network is None or own_config:
+        channels = 3 if counts.keys() <= {1, 3} else counts.most_common(1)[0][0]
+        side = start.image_size if own_config.get("fixed_input_size") else max(MIN_DEFAULT_SIZE, 32 * math.ceil(side / 32))
+    else:
+        channels = max(counts)
+    spec = replace(spec, image_size=options.image_size or min(start.image_size, side))
+    spec = _normalised_for(spec, summaries, getattr(network, "in_chans", channels))
+    if network is None:
+        return Classifier(build_network(spec, pretrained=spec.origin != RANDOM_WEIGHTS), spec)
+    return _adopt(network, spec)
+
+
+def names_a_run(model: str) -> bool:
+    return Path(model, "config.json").exists()
+
+
+def _normalised_for(spec: Spec, summaries: list[Summary], channels: int) -> Spec:
+    """Keep the weights' normalisation for photographs; use the data's own for dim or unscaled images."""
+    usable = [summary for summary in summaries if len(summary.mean) in (1, channels)] or summaries
+
+    def average(values: list[Tensor]) -> Tensor:
+        return torch.stack([(v if len(v) == channels else v.mean()).expand(channels) for v in values]).mean(0)
+
+    mean = average([summary.mean for summary in usable])
+    std = (average([summary.mean_square for summary in usable]) - mean**2).clamp(min=0).sqrt()
+    lows, highs = zip(*(summary.extremes.value_range() for summary in summaries))
+    value_range = [min(lows), max(highs)]
+    if channels == spec.channels and value_range == spec.value_range:
+        contrast = std.mean() / statistics.mean(spec.std)
+        if 1 / 4 < contrast < 4:
+            return spec
+    # An empty channel is given a share of the others' spread, so that later noise in it stays small.
+    floor = float(std.max()) / 100 if tuple(value_range) == UNIT_RANGE else 0.0
+    std = torch.where(std > 0, std.clamp(min=floor), std.max() or 1.0)
+    return replace(spec, mean=mean.tolist(), std=std.tolist(), value_range=value_range)
+
+
+def _adopt(network: nn.Module, spec: Spec) -> Classifier:
+    """Check the user's network, and record its timm name if that alone builds the same function."""
+    device = next(network.parameters()).device
+    x = torch.randn(2, spec.channels, spec.image_size, spec.image_size, device=device)
+    try:
+        with torch.no_grad():
+            logits = network.eval()(x)
+    except RuntimeError as error:
+        raise VisionopError(f"the network fails on a batch of shape {tuple(x.shape)}: {first_line(error)}") from error
+    if logits.shape != (2, len(spec.labels)):
+        raise VisionopError(f"the network gives outputs of shape {tuple(logits.shape[1:])} for {len(spec.labels)} classes")
+    if architecture := getattr(network, "pretrained_cfg", {}).get("architecture"):
+        try:
+            named = replace(spec, backbone=architecture, backbone_args=json.loads(json.dumps(get_model_args(network))))
+            twin = build_network(named, pretrained=False).to(device)
+            twin.load_state_dict(network.state_dict())
+        except (RuntimeError, TypeError, ValueError):
+            return Classifier(network, spec)
+        if repr(twin) == repr(network) and torch.allclose(twin.eval()(x), logits, atol=1e-5):
+            spec = named
+    return Classifier(network, spec)

@@ -1,0 +1,187 @@
+"""The training loop."""
+
+import math
+import os
+import time
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import gather_object
+from torch import Tensor
+
+from ..console import note, progress_bar
+from ..errors import VisionopError
+from ..files.runs import Run
+from ..hardware import pick_precision
+from . import checkpoints
+from .batches import Batches
+from .checkpoints import Position
+from .curves import POSITION_KEYS
+from .interrupts import deferred_interrupts
+from .job import Job, Settings
+from .randomness import Stream, derive_seed
+
+WARM_UP = 0.05  # Of the budget.
+MAX_GRADIENT_NORM = 1.0
+MAX_FAILURES_IN_A_ROW = 25  # Above the 16 steps that float16 may need to find its loss scale.
+CHORE_SHARE = 0.03  # Saving, and validation under a budget in minutes, each get this much of the time.
+SECONDS_BETWEEN_SAVES = 60
+DEFAULT_EPOCHS, DEFAULT_MIN_STEPS = 10, 300
+
+
+def start_processes(device: torch.device) -> Accelerator:
+    """Join the other processes, if `torchrun` started any.
+
+    Accelerate fixes its precision and device for the life of the process. They are kept out of its hands,
+    so that one notebook can train several times with different ones.
+    """
+    several = int(os.environ.get("WORLD_SIZE", "1")) > 1
+    return Accelerator(cpu=several and device.type == "cpu", device_placement=False)
+
+
+class Trainer:
+    def __init__(
+        self, job: Job, settings: Settings, run: Run, accelerator: Accelerator, device: torch.device, workers: int | None
+    ) -> None:
+        self.job, self.settings, self.run, self.accelerator = job, settings, run, accelerator
+        processes = accelerator.num_processes
+        self.device = accelerator.device if processes > 1 else device
+        batch_size = min(settings.batch_size, len(job.train_set))
+        if batch_size < processes:
+            raise VisionopError(f"a batch of {batch_size} cannot be shared among {processes} processes")
+        self.batches = Batches(batch_size, settings.seed, accelerator.process_index, processes, self.device, workers)
+        self.steps_per_epoch = self.batches.steps_per_epoch(job.train_set)
+        self.epochs = settings.epochs or max(DEFAULT_EPOCHS, math.ceil(DEFAULT_MIN_STEPS / self.steps_per_epoch))
+        self.dtype = pick_precision(settings.precision, self.device)
+        self.model = job.model.to(self.device)
+        self.shared_model = accelerator.prepare_model(self.model) if processes > 1 else self.model
+        self.optimizer = torch.optim.AdamW(job.parameter_groups, fused=True)
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
+        self.position = Position()
+
+    def restore(self) -> None:
+        self.position = checkpoints.restore(self.run, self.model, self.optimizer, self.scaler)
+        note(f"Resuming at step {self.position.step}.")
+
+    def fit(self) -> None:
+        """Train until the budget is spent. Ctrl-C saves the run and then raises `KeyboardInterrupt`."""
+        position = self.position
+        note(f"Training on {self.device} in {str(self.dtype).removeprefix('torch.')}.")
+        if position.finished:
+            self._save()  # A kill may have fallen between the checkpoint and the other files.
+            return
+        started = time.monotonic() - position.seconds
+        next_validation = next_save = 0.0
+        last_save = position.seconds
+        with deferred_interrupts() as interrupt, progress_bar() as bar:
+            task = bar.add_task("Training", total=1.0, completed=self._progress())
+            for inputs, targets in self.batches.training(self.job.train_set, position.step):
+                self._step(inputs, targets)
+                position.seconds, stopping = self._agree(time.monotonic() - started, interrupt.is_set())
+                position.finished = self._progress() >= 1
+                bar.update(task, completed=self._progress())
+                epoch_ended = position.step % self.steps_per_epoch == 0
+                if position.finished or (epoch_ended and position.seconds >= next_validation):
+                    self._record()
+                    if self.settings.minutes is not None:
+                        next_validation = self._next_turn(started)
+                overdue = position.seconds - last_save >= SECONDS_BETWEEN_SAVES
+                if position.finished or stopping or overdue or (epoch_ended and position.seconds >= next_save):
+                    position.seconds, _ = self._agree(time.monotonic() - started)
+                    self._save()
+                    last_save, next_save = position.seconds, self._next_turn(started)
+                if position.finished:
+                    return
+                if stopping:
+                    raise KeyboardInterrupt
+
+    def _progress(self, steps_ahead: float = 0) -> float:
+        if self.settings.minutes is not None:
+            return self.position.seconds / (60 * self.settings.minutes)
+        return (self.position.step + steps_ahead) / (self.epochs * self.steps_per_epoch)
+
+    def _lr(self) -> float:
+        """A linear rise, then a cosine fall to zero at the end of the budget."""
+        progress = min(1.0, self._progress(steps_ahead=0.5))
+        peak = self.settings.lr or self.job.lr
+        return peak * min(1.0, progress / WARM_UP) * (1 + math.cos(math.pi * progress)) / 2
+
+    def _step(self, inputs: Tensor, targets: Tensor) -> None:
+        position, batches = self.position, self.batches
+        torch.manual_seed(derive_seed(batches.seed, Stream.STEP, position.step, batches.rank))
+        lr = self._lr()
+        for group in self.optimizer.param_groups:
+            group["lr"] = lr * group.get("lr_scale", 1.0)
+        if not self.shared_model.training or position.step == 0:
+            self.shared_model.train()
+        buffers = [(buffer, buffer.clone()) for buffer in self.model.buffers()]
+        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
+            outputs = self.shared_model(inputs)
+        # Gradients are averaged over processes, whose shares of the batch may differ by one.
+        loss = self.job.loss(outputs.float(), targets) * (len(inputs) * batches.processes / batches.batch_size)
+        self.scaler.scale(loss).backward()
+        self.scaler.unscale_(self.optimizer)
+        norm = torch.nn.utils.clip_grad_norm_(self.model.parameters(), MAX_GRADIENT_NORM, foreach=True)
+        mean_loss = self._sum(loss.detach()).item() / batches.processes
+        position.step += 1
+        if math.isfinite(mean_loss) and norm.isfinite():
+            self.optimizer.step()
+            position.loss_sum += mean_loss
+            position.loss_steps += 1
+            position.failures_in_a_row = 0
+        else:
+            for buffer, before in buffers:  # Batch statistics have already taken in the bad values.
+                buffer.copy_(before)
+            position.failures_in_a_row += 1
+        self.scaler.update()
+        self.optimizer.zero_grad()
+        if position.failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
+            raise checkpoints.diverged(position)
+
+    def _record(self) -> None:
+        """Validate, and add a row to the history."""
+        position = self.position
+        row = dict(zip(POSITION_KEYS, (position.step / self.steps_per_epoch, position.step, position.seconds)))
+        if position.loss_steps:
+            row["train_loss"] = position.loss_sum / position.loss_steps
+        elif position.finished and not self.scaler.is_enabled():
+            raise checkpoints.diverged(position)
+        if len(self.job.val_set):
+            row |= self._validate()
+        if not all(math.isfinite(value) for value in row.values()):
+            raise checkpoints.diverged(position)
+        position.history.append(row)
+        position.loss_sum, position.loss_steps = 0.0, 0
+        scores = "  ".join(f"{name} {value:.4f}" for name, value in row.items() if name not in POSITION_KEYS)
+        left = position.seconds * max(0.0, 1 / self._progress() - 1)
+        note(f"epoch {round(row['epoch'], 1):g}  {scores}  ({int(left // 60)}:{int(left % 60):02} left)")
+
+    @torch.no_grad()
+    def _validate(self) -> dict[str, float]:
+        """In float32, as the saved model will be used."""
+        self.shared_model.eval()
+        sums = []
+        for inputs, targets in self.batches.validation(self.job.val_set):
+            outputs = self.model(inputs)
+            sums.append((self.job.loss(outputs, targets).item() * len(inputs), self.job.tally(outputs, targets).cpu()))
+        losses, tallies = zip(*gather_object(sums))
+        return {"val_loss": sum(losses) / len(self.job.val_set)} | self.job.summarise(torch.stack(tallies).sum(0))
+
+    def _save(self) -> None:
+        if self.accelerator.is_main_process:
+            checkpoints.save(self.run, self.model, self.optimizer, self.scaler, self.position)
+
+    def _next_turn(self, started: float) -> float:
+        """When the chore that began at `position.seconds` may next run, to stay within its share of the time."""
+        now, _ = self._agree(time.monotonic() - started)
+        return now + (now - self.position.seconds) / CHORE_SHARE
+
+    def _agree(self, seconds: float, stopping: bool = False) -> tuple[float, bool]:
+        """One clock and one decision to stop for all processes, which must take the same branches."""
+        if self.batches.processes == 1:
+            return seconds, stopping
+        total = self._sum(torch.tensor([seconds, stopping], device=self.device)).tolist()
+        return total[0] / self.batches.processes, total[1] > 0
+
+    def _sum(self, value: Tensor) -> Tensor:
+        return self.accelerator.reduce(value, "sum") if self.batches.processes > 1 else value
