@@ -84,7 +84,9 @@ def main() -> None:
             for layout, memory_format in LAYOUTS.items():
                 model = timm.create_model(name, **arguments).to(device, memory_format=memory_format)
                 models[name, layout] = model
-                runners[name, layout] = runner(model, x.to(memory_format=memory_format), task, options.bfloat16)
+                runners[name, layout] = runner(
+                    model, x.to(memory_format=memory_format), task, options.bfloat16
+                )
         times = race(runners, seconds=0.3 if device == "cuda" else 1.0)
         memory = {}
         for name in (ours, peer):

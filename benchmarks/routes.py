@@ -39,7 +39,9 @@ def main() -> None:
         layers = {route: build(route=route, device=device, dtype=x.dtype) for route in routes}
         with torch.set_grad_enabled(training):
             runner = forward_and_backward if training else partial
-            times = race({route: runner(layer, x) for route, layer in layers.items()}, options.seconds, rounds=2)
+            times = race(
+                {route: runner(layer, x) for route, layer in layers.items()}, options.seconds, rounds=2
+            )
         print_row(
             label,
             "×".join(map(str, x.shape)),

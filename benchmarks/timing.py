@@ -30,7 +30,9 @@ def print_hardware(device: str) -> None:
     print(f"{name}, torch {torch.__version__}\n", flush=True)
 
 
-def race(runners: Mapping[Name, Callable[[], object]], seconds: float = 0.5, rounds: int = 3) -> dict[Name, float]:
+def race(
+    runners: Mapping[Name, Callable[[], object]], seconds: float = 0.5, rounds: int = 3
+) -> dict[Name, float]:
     """Median milliseconds a call. Runners take turns, so that a busy moment does not fall on one alone."""
     times: dict[Name, list[float]] = {name: [] for name in runners}
     for run in runners.values():
@@ -57,7 +59,12 @@ def forward_and_backward(layer: nn.Module, x: Tensor) -> Callable[[], object]:
 
 
 def print_row(*cells: object) -> None:
-    print("|", " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
+    print(
+        "|",
+        " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells),
+        "|",
+        flush=True,
+    )
 
 
 def print_header(*names: str) -> None:
@@ -66,7 +73,9 @@ def print_header(*names: str) -> None:
 
 
 def print_summary(ratios: list[float]) -> None:
-    print(f"\nGeometric mean {statistics.geometric_mean(ratios):.2f}×, least {min(ratios):.2f}×\n", flush=True)
+    print(
+        f"\nGeometric mean {statistics.geometric_mean(ratios):.2f}×, least {min(ratios):.2f}×\n", flush=True
+    )
 
 
 def _time_once(run: Callable[[], object]) -> float:

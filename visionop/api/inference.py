@@ -14,7 +14,10 @@ from .models import Device, ModelLike, check_task, ready
 
 
 def classify(
-    image: ImageLike | Sequence[ImageLike], model: ModelLike = DEFAULT_BACKBONE, top: int = 5, device: Device = None
+    image: ImageLike | Sequence[ImageLike],
+    model: ModelLike = DEFAULT_BACKBONE,
+    top: int = 5,
+    device: Device = None,
 ) -> list[Prediction] | list[list[Prediction]]:
     """The `top` likeliest labels of an image, as (label, probability), the likeliest first.
 

@@ -18,7 +18,9 @@ Device = str | torch.device | None
 TASKS = ("classify",)
 
 
-def load(model: str | os.PathLike[str], device: Device = "cpu", network: nn.Module | None = None) -> classifiers.Classifier:
+def load(
+    model: str | os.PathLike[str], device: Device = "cpu", network: nn.Module | None = None
+) -> classifiers.Classifier:
     """A model in evaluation mode that works in the data's own units.
 
     Args:
@@ -39,7 +41,9 @@ def ready(model: ModelLike, device: Device) -> classifiers.Classifier:
     if isinstance(model, classifiers.Classifier):
         return (model if device is None else model.to(pick_device(device))).eval()
     if isinstance(model, nn.Module):
-        raise VisionopError("a bare network has no labels; pass a timm name, a run folder or what visionop.load returns")
+        raise VisionopError(
+            "a bare network has no labels; pass a timm name, a run folder or what visionop.load returns"
+        )
     run = find_run(model)
     weights = run.weights_path.stat() if run and run.weights_path.exists() else None
     stamp = weights and (weights.st_ino, weights.st_mtime_ns)

@@ -52,7 +52,9 @@ def train(
     """
     check_task(task)
     run = Run(out)
-    network = model.network if isinstance(model, Classifier) else model if isinstance(model, nn.Module) else None
+    network = (
+        model.network if isinstance(model, Classifier) else model if isinstance(model, nn.Module) else None
+    )
     if model is not None and not isinstance(model, nn.Module):
         options["model"] = _starting_name(model, run)
     options = {name: value for name, value in options.items() if value is not None}
@@ -70,7 +72,13 @@ def train(
         if accelerator.is_main_process:
             run.tidy()
             if not has_checkpoint:
-                run.start({"task": task, "model": job.description, "options": asdict(settings) | asdict(task_options)})
+                run.start(
+                    {
+                        "task": task,
+                        "model": job.description,
+                        "options": asdict(settings) | asdict(task_options),
+                    }
+                )
         if has_checkpoint:
             trainer.restore()
         trainer.fit()
@@ -81,7 +89,9 @@ def train(
 def _starting_name(model: str | os.PathLike[str], run: Run) -> str:
     earlier = find_run(model)
     if earlier and earlier.folder.resolve() == run.folder.resolve():
-        raise VisionopError(f"{run.folder}: a run cannot replace the one that it starts from; choose another folder")
+        raise VisionopError(
+            f"{run.folder}: a run cannot replace the one that it starts from; choose another folder"
+        )
     return os.fspath(model)
 
 
@@ -94,9 +104,13 @@ def _check_folder(run: Run, resume: bool, overwrite: bool) -> bool:
     if not run.existing_files() or overwrite:
         return False
     if not resume:
-        raise VisionopError(f"{run.folder}: already holds a run; continue it with --resume or replace it with --overwrite")
+        raise VisionopError(
+            f"{run.folder}: already holds a run; continue it with --resume or replace it with --overwrite"
+        )
     if run.weights_path.exists() and not run.checkpoint_path.exists():
-        raise VisionopError(f"{run.folder}: has no {run.checkpoint_path.name} to resume; start from its weights with --init")
+        raise VisionopError(
+            f"{run.folder}: has no {run.checkpoint_path.name} to resume; start from its weights with --init"
+        )
     return True
 
 
@@ -118,7 +132,9 @@ def _split_options(options: dict[str, Any]) -> tuple[Settings, recipe.Options]:
     try:
         json.dumps(options)
     except TypeError as error:
-        raise VisionopError(f"options are stored with the run, so they must be plain values: {error}") from error
+        raise VisionopError(
+            f"options are stored with the run, so they must be plain values: {error}"
+        ) from error
     return (
         Settings(**{name: options[name] for name in shared & options.keys()}),
         recipe.Options(**{name: options[name] for name in own & options.keys()}),

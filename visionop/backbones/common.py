@@ -15,7 +15,10 @@ class PatchConv(nn.Conv2d):
     """A convolution over whole patches that also takes an input smaller than one, by repeating its edge."""
 
     def forward(self, x: Tensor) -> Tensor:
-        rows, columns = _shortfall(x.shape[2], self.kernel_size[0]), _shortfall(x.shape[3], self.kernel_size[1])
+        rows, columns = (
+            _shortfall(x.shape[2], self.kernel_size[0]),
+            _shortfall(x.shape[3], self.kernel_size[1]),
+        )
         if is_exporting() or rows > 0 or columns > 0:
             x = F.pad(x, [0, columns, 0, rows], mode="replicate")
         return self._conv_forward(x, self.weight, self.bias)

@@ -34,7 +34,8 @@ class FusedMlp(Mlp):
         pointwise = isinstance(self.fc1, nn.Conv2d)
         z = x.movedim(1, -1) if pointwise else x
         for layer, activation in ((self.fc1, "gelu"), (self.fc2, "none")):
-            weight, bias = layer.weight.flatten(1).to(z.dtype), layer.bias.to(z.dtype)
+            weight = layer.weight.flatten(1).to(z.dtype)
+            bias = None if layer.bias is None else layer.bias.to(z.dtype)
             z = torch.ops.mkldnn._linear_pointwise.default(z, weight, bias, activation, [], "none")
         return z.movedim(-1, 1) if pointwise else z
 

@@ -25,7 +25,9 @@ from .fused_mlp import FusedMlp
 class SpectralBlock(nn.Module):
     """Takes over a ConvNeXt block, with an `FNOMixer` in place of its depthwise convolution."""
 
-    def __init__(self, block: ConvNeXtBlock, modes: int, num_blocks: int, ls_init_value: float | None) -> None:
+    def __init__(
+        self, block: ConvNeXtBlock, modes: int, num_blocks: int, ls_init_value: float | None
+    ) -> None:
         super().__init__()
         conv = block.conv_dw
         self.mixer = FNOMixer(
@@ -79,7 +81,12 @@ class SpectralConvNeXt(ConvNeXt):
         **kwargs: Any,
     ) -> None:
         super().__init__(
-            in_chans, num_classes, global_pool, kernel_sizes=kernel_size, ls_init_value=ls_init_value, **kwargs
+            in_chans,
+            num_classes,
+            global_pool,
+            kernel_sizes=kernel_size,
+            ls_init_value=ls_init_value,
+            **kwargs,
         )
         for stage, stage_modes in zip(self.stages, to_ntuple(4)(modes), strict=True):
             blocks = [SpectralBlock(block, stage_modes, num_blocks, ls_init_value) for block in stage.blocks]
@@ -104,7 +111,9 @@ def checkpoint_filter_fn(state_dict: dict[str, Tensor], model: SpectralConvNeXt)
     own = model.state_dict()
     if any(".conv_dw." in key for key in state_dict):
         untrained = {key: value for key, value in own.items() if ".low_modes." in key}
-        state_dict = untrained | {key.replace(".conv_dw.", ".mixer."): value for key, value in state_dict.items()}
+        state_dict = untrained | {
+            key.replace(".conv_dw.", ".mixer."): value for key, value in state_dict.items()
+        }
     require_weights(state_dict, model)
     return {
         key: _pad_kernel(value, own[key].shape[-1]) if key.endswith(".mixer.weight") else value
@@ -114,7 +123,9 @@ def checkpoint_filter_fn(state_dict: dict[str, Tensor], model: SpectralConvNeXt)
 
 def _pad_kernel(kernel: Tensor, size: int) -> Tensor:
     if size < kernel.shape[-1]:
-        raise ValueError(f"kernel_size={size} is too small for the checkpoint's kernels of {kernel.shape[-1]}")
+        raise ValueError(
+            f"kernel_size={size} is too small for the checkpoint's kernels of {kernel.shape[-1]}"
+        )
     return F.pad(kernel, [(size - kernel.shape[-1]) // 2] * 4)
 
 
@@ -136,7 +147,11 @@ _SOURCE_TAGS = {
 
 def _converted_cfg(source: str) -> dict[str, Any]:
     cfg = asdict(get_pretrained_cfg(source))
-    return cfg | {"architecture": None, "tag": None, "description": f"Converted at load from timm's {source}."}
+    return cfg | {
+        "architecture": None,
+        "tag": None,
+        "description": f"Converted at load from timm's {source}.",
+    }
 
 
 default_cfgs = generate_default_cfgs(

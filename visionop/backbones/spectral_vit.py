@@ -104,7 +104,9 @@ class SpectralViT(nn.Module):
         self.pos_embed = PositionField(embed_dim, max(1, side // patch_size), **factory)
         make_mixer = partial({"afno": AFNOMixer, "fno": FNOMixer}[mixer], **mixer_args)
         rates = calculate_drop_path_rates(drop_path_rate, depth)
-        self.blocks = nn.Sequential(*[MixerBlock(embed_dim, make_mixer, mlp_ratio, r, **factory) for r in rates])
+        self.blocks = nn.Sequential(
+            *[MixerBlock(embed_dim, make_mixer, mlp_ratio, r, **factory) for r in rates]
+        )
         self.feature_info = [
             {"module": f"blocks.{i}", "num_chs": embed_dim, "reduction": patch_size} for i in range(depth)
         ]
@@ -124,7 +126,10 @@ class SpectralViT(nn.Module):
 
     @torch.jit.ignore
     def group_matcher(self, coarse: bool = False) -> dict[str, Any]:
-        return {"stem": r"^patch_embed|^pos_embed", "blocks": [(r"^blocks\.(\d+)", None), (r"^norm", (99999,))]}
+        return {
+            "stem": r"^patch_embed|^pos_embed",
+            "blocks": [(r"^blocks\.(\d+)", None), (r"^norm", (99999,))],
+        }
 
     @torch.jit.ignore
     def set_grad_checkpointing(self, enable: bool = True) -> None:
@@ -155,7 +160,11 @@ class SpectralViT(nn.Module):
         x = self.pos_embed(self.patch_embed(x))
         for index, block in enumerate(self.blocks):
             if index <= last or not stop_early:
-                x = checkpoint(block, x) if self.grad_checkpointing and not torch.jit.is_scripting() else block(x)
+                x = (
+                    checkpoint(block, x)
+                    if self.grad_checkpointing and not torch.jit.is_scripting()
+                    else block(x)
+                )
                 if index in taken:
                     maps.append(self.norm(x) if norm else x)
         if intermediates_only:

@@ -37,7 +37,9 @@ def report(error: object) -> None:
 
 @app.command()
 def demo(
-    out: Annotated[Path, typer.Option("--out", "-o", help="The folder for the picture.")] = Path("visionop-demo"),
+    out: Annotated[Path, typer.Option("--out", "-o", help="The folder for the picture.")] = Path(
+        "visionop-demo"
+    ),
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier picture.")] = False,
     device: Device = None,
 ) -> None:
@@ -72,9 +74,13 @@ def classify(
             results.append({"file": str(path), "error": str(error)})
             continue
         predictions = likeliest(row, classifier.labels, top)
-        results.append({"file": str(path), **predictions[0]._asdict(), "top": [p._asdict() for p in predictions]})
+        results.append(
+            {"file": str(path), **predictions[0]._asdict(), "top": [p._asdict() for p in predictions]}
+        )
         if not as_json:
-            print(printable(f"{path}: " + "; ".join(f"{label} {chance:.1%}" for label, chance in predictions)))
+            print(
+                printable(f"{path}: " + "; ".join(f"{label} {chance:.1%}" for label, chance in predictions))
+            )
     if as_json:
         print(json.dumps(results, indent=2))
     if any("error" in result for result in results):
@@ -87,12 +93,16 @@ def train(
     data: Data,
     out: Annotated[Path, typer.Option("--out", "-o", help="The run folder.")],
     backbone: Annotated[str | None, typer.Option(help="A timm name. [default: afno_atto]")] = None,
-    init: Annotated[str | None, typer.Option(help="A run folder or pretrained timm name to start from.")] = None,
+    init: Annotated[
+        str | None, typer.Option(help="A run folder or pretrained timm name to start from.")
+    ] = None,
     epochs: Annotated[int | None, typer.Option(help="[default: 10, or enough for 300 steps]")] = None,
     minutes: Annotated[float | None, typer.Option(help="A budget in time instead of epochs.")] = None,
     lr: Annotated[float | None, typer.Option(help="The peak learning rate.")] = None,
     batch_size: Annotated[int | None, typer.Option(help="Over all processes. [default: 32]")] = None,
-    image_size: Annotated[int | None, typer.Option(help="[default: the model's, or less for small images]")] = None,
+    image_size: Annotated[
+        int | None, typer.Option(help="[default: the model's, or less for small images]")
+    ] = None,
     seed: Annotated[int | None, typer.Option(help="[default: 0]")] = None,
     pretrained: Annotated[bool | None, typer.Option(help="[default: if the backbone has weights]")] = None,
     backbone_arg: Annotated[list[str] | None, typer.Option(help="NAME=VALUE for timm.create_model.")] = None,
@@ -140,7 +150,9 @@ def evaluate(
     task: Task,
     data: Data,
     model: Model = "afno_atto",
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="The plot. [default: a new confusion.png]")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="The plot. [default: a new confusion.png]")
+    ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier plot.")] = False,
     as_json: Json = False,
     device: Device = None,

@@ -27,4 +27,6 @@ def find_images(folder: Path, ancestors: frozenset[Path] = frozenset()) -> list[
 
 def _visible_entries(folder: Path) -> list[Path]:
     entries = folder.iterdir()
-    return sorted(entry for entry in entries if not entry.name.startswith(".") and entry.name not in SYSTEM_FOLDERS)
+    return sorted(
+        entry for entry in entries if not entry.name.startswith(".") and entry.name not in SYSTEM_FOLDERS
+    )

@@ -4,6 +4,7 @@ import io
 import os
 import threading
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pillow_heif
@@ -31,7 +32,9 @@ def to_raster(image: ImageLike, min_side: int | None = None) -> Raster:
     if isinstance(image, torch.Tensor):
         image = image.detach().cpu()
         image = image.float() if image.is_floating_point() else image
-        return _from_array((image.movedim(0, -1) if image.dim() == 3 else image).numpy(), may_have_alpha=False)
+        return _from_array(
+            (image.movedim(0, -1) if image.dim() == 3 else image).numpy(), may_have_alpha=False
+        )
     if isinstance(image, np.ndarray):
         return _from_array(image, may_have_alpha=True)
     raise VisionopError(f"an image must be a path, Pillow image, array or tensor, not {type(image).__name__}")
@@ -58,9 +61,15 @@ def _decode(path: Path, min_side: int | None) -> Raster:
 
         if raster := read_tiff(path):
             return raster
-    with _open_without_pillow_limit(path) as image:
+    # Given a path, Pillow maps the file into memory, and then scrambles a TIFF that has to be turned.
+    with path.open("rb") as file, _open_without_pillow_limit(file) as image:
         check_size(*image.size)
-        if image.format in ("GIF", "PNG", "WEBP", "AVIF"):  # Extra frames of a camera's JPEG or HEIC are aids.
+        if image.format in (
+            "GIF",
+            "PNG",
+            "WEBP",
+            "AVIF",
+        ):  # Extra frames of a camera's JPEG or HEIC are aids.
             check_single_frame(getattr(image, "n_frames", 1))
         if image.format == "PNG" and header[PNG_DEPTH_OFFSET] == 16:
             import imagecodecs  # Pillow would cut colour to 8 bits.
@@ -72,12 +81,12 @@ def _decode(path: Path, min_side: int | None) -> Raster:
         return _from_pillow(image)
 
 
-def _open_without_pillow_limit(path: Path) -> Image.Image:
+def _open_without_pillow_limit(file: BinaryIO) -> Image.Image:
     """Pillow's own limit is under what phones take. Only the header is read here, and ours applies next."""
     with _PILLOW_LIMIT_LOCK:
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
-            return Image.open(path)
+            return Image.open(file)
         finally:
             Image.MAX_IMAGE_PIXELS = limit
 
@@ -110,7 +119,9 @@ def _to_srgb(image: Image.Image) -> Image.Image:
         if ImageCms.getProfileDescription(source).startswith("sRGB"):
             return image
         mode = "RGBA" if image.mode == "RGBA" else "RGB"
-        return ImageCms.profileToProfile(image, source, ImageCms.createProfile("sRGB"), outputMode=mode) or image
+        return (
+            ImageCms.profileToProfile(image, source, ImageCms.createProfile("sRGB"), outputMode=mode) or image
+        )
     except ImageCms.PyCMSError:  # Viewers, too, show an image with a broken profile as if it had none.
         return image
 

@@ -56,7 +56,10 @@ class Run:
         if not self.config_path.exists():
             raise VisionopError(f"{self.folder}: not a run folder, as it has no config.json")
         config = _read_json(self.config_path)
-        if not isinstance(config, dict) or not {"format_version", "task", "model", "options"} <= config.keys():
+        if (
+            not isinstance(config, dict)
+            or not {"format_version", "task", "model", "options"} <= config.keys()
+        ):
             raise VisionopError(f"{self.config_path}: not the configuration of a visionop run")
         if config["format_version"] != FORMAT_VERSION:
             raise VisionopError(
@@ -86,7 +89,13 @@ class Run:
 
     def _files(self) -> list[Path]:
         """In the order of deletion: weights must never outlive the configuration that describes them."""
-        return [self.checkpoint_path, self.weights_path, self.metrics_path, self.curves_path, self.config_path]
+        return [
+            self.checkpoint_path,
+            self.weights_path,
+            self.metrics_path,
+            self.curves_path,
+            self.config_path,
+        ]
 
 
 def _read_json(path: Path) -> Any:

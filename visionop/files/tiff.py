@@ -31,7 +31,9 @@ def read_tiff(path: Path) -> Raster | None:
     alpha = page.extrasamples[0] if len(page.extrasamples) == 1 else None
     if alpha == EXTRASAMPLE.ASSOCALPHA:
         pixels = _unpremultiply(pixels)
-    return Raster(turn_upright(pixels, orientation), alpha in (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA))
+    return Raster(
+        turn_upright(pixels, orientation), alpha in (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+    )
 
 
 def _fill_dtype(pixels: np.ndarray, bits: int) -> np.ndarray:

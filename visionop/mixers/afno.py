@@ -45,7 +45,9 @@ class AFNOMixer(nn.Module):
     ) -> None:
         super().__init__()
         if not 0 < hard_thresholding_fraction <= 1:
-            raise ValueError(f"hard_thresholding_fraction must be in (0, 1], not {hard_thresholding_fraction}")
+            raise ValueError(
+                f"hard_thresholding_fraction must be in (0, 1], not {hard_thresholding_fraction}"
+            )
         check_window(window)
         width = block_width(dim, num_blocks)
         hidden = width * hidden_size_factor
@@ -90,7 +92,9 @@ class AFNOMixer(nn.Module):
         if kept < of:
             modes = [max(1, (samples // 2 + 1) * kept // of) for samples in size]
         w1, b1, w2, b2 = weights
-        spectrum = spectral.block_mlp(spectral.dft(z, modes, self.route), w1, b1, w2, b2, self.sparsity_threshold)
+        spectrum = spectral.block_mlp(
+            spectral.dft(z, modes, self.route), w1, b1, w2, b2, self.sparsity_threshold
+        )
         y = spectral.inverse_dft(spectrum, size, spectral.is_channels_last(z), self.route)
         y = self.drop(y if window is None else spectral.merge_windows(y, list(x.shape[2:])))
         return x + y if self.residual else y.to(x.dtype)

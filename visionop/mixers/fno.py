@@ -27,7 +27,9 @@ class LowModes(nn.Module):
         self.modes = [modes, modes]
         self.waves = spectral.wave_counts(self.modes, "fourier")
         # Rank 3, so that `channels_last` does not restride it.
-        self.gains = nn.Parameter(torch.empty(2, self.waves[0] * self.waves[1], dim, device=device, dtype=dtype))
+        self.gains = nn.Parameter(
+            torch.empty(2, self.waves[0] * self.waves[1], dim, device=device, dtype=dtype)
+        )
         self.w1: nn.Parameter | None = None
         self.w2: nn.Parameter | None = None
         if num_blocks:
@@ -118,7 +120,9 @@ class FNOMixer(nn.Module):
             if window is None:
                 y += self.low_modes(z, route)
             else:
-                y += spectral.merge_windows(self.low_modes(spectral.split_windows(z, window), route), list(z.shape[2:]))
+                y += spectral.merge_windows(
+                    self.low_modes(spectral.split_windows(z, window), route), list(z.shape[2:])
+                )
         return self.drop(y).to(x.dtype)
 
     def extra_repr(self) -> str:

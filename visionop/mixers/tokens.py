@@ -34,7 +34,9 @@ class TokenAdapter(nn.Module):
         rows, columns = self.grid_size
         prefix = self.num_prefix_tokens
         if x.shape[1] != prefix + rows * columns:
-            raise ValueError(f"expected {prefix} prefix tokens and {rows} by {columns} patches, got {x.shape[1]} tokens")
+            raise ValueError(
+                f"expected {prefix} prefix tokens and {rows} by {columns} patches, got {x.shape[1]} tokens"
+            )
         patches = x[:, prefix:].unflatten(1, [rows, columns]).movedim(-1, 1)
         mixed = self.mixer(patches).movedim(1, -1).flatten(1, 2)
         return torch.cat([mixed.mean(1, keepdim=True).expand(-1, prefix, -1), mixed], 1)
@@ -44,7 +46,9 @@ class TokenAdapter(nn.Module):
         self.grid_size = patch_embed.dynamic_feat_size((inputs[0].shape[2], inputs[0].shape[3]))
 
 
-def replace_attention(model: VisionTransformer, mixer: Callable[[int], nn.Module] = AFNOMixer) -> VisionTransformer:
+def replace_attention(
+    model: VisionTransformer, mixer: Callable[[int], nn.Module] = AFNOMixer
+) -> VisionTransformer:
     """Swap the attention of every block of a timm ViT for a new, untrained `mixer(dim)`, in place."""
     reference = next(model.parameters())
     for block in model.blocks:

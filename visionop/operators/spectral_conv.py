@@ -75,7 +75,9 @@ class SpectralConv(nn.Module):
                 f"expected a batch with {self.in_channels} channels on a {len(self.modes)}-D grid, "
                 f"got shape {list(x.shape)}"
             )
-        return spectral.mix_channels(spectral.analyse(x, self.modes, self.basis, self.grid, self.route), self.weight)
+        return spectral.mix_channels(
+            spectral.analyse(x, self.modes, self.basis, self.grid, self.route), self.weight
+        )
 
     def extra_repr(self) -> str:
         return f"{self.in_channels}, {self.out_channels}, modes={self.modes}, basis={self.basis}, grid={self.grid}"

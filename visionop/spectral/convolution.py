@@ -12,7 +12,9 @@ from .runtime import is_channels_last, is_exporting, to_compute_dtype
 from .transforms import analyse_axes, synthesise_axes
 
 
-def convolve(x: Tensor, kernel: Tensor, bias: Tensor | None = None, dilation: int = 1, route: str = "auto") -> Tensor:
+def convolve(
+    x: Tensor, kernel: Tensor, bias: Tensor | None = None, dilation: int = 1, route: str = "auto"
+) -> Tensor:
     """What a depthwise `nn.Conv{1,2,3}d` with `padding="same"` computes.
 
     Args:
@@ -24,6 +26,8 @@ def convolve(x: Tensor, kernel: Tensor, bias: Tensor | None = None, dilation: in
     """
     if is_exporting():
         return direct_route.convolve(x, kernel, bias, dilation)
+    if kernel.numel() // kernel.shape[0] % 2 == 0:
+        raise ValueError(f"a kernel needs an odd number of taps on each axis, not {list(kernel.shape[2:])}")
     x = to_compute_dtype(x)
     size = list(x.shape[2:])
     periods: list[int] = []
@@ -41,7 +45,9 @@ def convolve(x: Tensor, kernel: Tensor, bias: Tensor | None = None, dilation: in
         periods = [_smooth_length(length) for length in periods]
     axes = dft_axes(size, periods)
     channels_last = is_channels_last(x)
-    spectrum = multiply(analyse_axes(x, axes, route), _frequency_response(kernel, axes, dilation, channels_last))
+    spectrum = multiply(
+        analyse_axes(x, axes, route), _frequency_response(kernel, axes, dilation, channels_last)
+    )
     y = synthesise_axes(spectrum, axes, channels_last, route)
     return y if bias is None else y + bias.to(y.dtype).view([-1] + [1] * len(size))
 
@@ -54,7 +60,9 @@ def _frequency_response(kernel: Tensor, axes: list[Axis], dilation: int, channel
         # Taps run backward from the kernel's edge, because networks correlate rather than convolve.
         offset = (taps - 1) * dilation
         tap_axes.append(
-            Axis("fourier", "periodic", taps, axis.intervals, offset, -dilation, axis.waves, axis.signed, True)
+            Axis(
+                "fourier", "periodic", taps, axis.intervals, offset, -dilation, axis.waves, axis.signed, True
+            )
         )
         gain *= math.sqrt(axis.intervals)
     field = kernel.transpose(0, 1) * gain

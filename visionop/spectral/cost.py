@@ -15,7 +15,7 @@ def transform_route(axes: list[Axis], like: Tensor, lines: int, route: str) -> s
     """Pick "matrix" or "fft" for `lines` separate transforms in the dtype and on the device of `like`."""
     if route not in ("auto", "matrix", "fft"):
         raise ValueError(f"route must be 'auto', 'matrix' or 'fft', not '{route}'")
-    if is_exporting():
+    if is_exporting() or lines == 0:
         return "matrix"
     if route != "auto":
         return route
@@ -26,9 +26,9 @@ def convolution_route(axes: list[Axis], x: Tensor, kernel: Tensor) -> str:
     """Pick "direct", "matrix" or "fft", where `axes` are those of the zero-padded transform."""
     training = torch.is_grad_enabled() and kernel.requires_grad
     taps = kernel.numel() // kernel.shape[0]
-    samples = x.numel() // (x.shape[0] * x.shape[1])
+    samples = _samples(axes)
     # Convolution libraries have tuned kernels up to 7 by 7 and slower, general ones above.
-    if taps <= 49:
+    if taps <= 49 or x.numel() == 0:
         return "direct"
     direct = samples * (4 * taps if x.is_cuda else max(taps // 2, 250))
     if training:

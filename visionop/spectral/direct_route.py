@@ -12,7 +12,9 @@ from .cost import prefers_forward_kernels
 def convolve(x: Tensor, kernel: Tensor, bias: Tensor | None, dilation: int) -> Tensor:
     if not torch.jit.is_scripting():  # noqa: SIM102  TorchScript skips a block only under this bare test.
         if torch.is_grad_enabled() and kernel.requires_grad and prefers_forward_kernels(x):
-            return _Depthwise.apply(x, kernel.to(x.dtype), None if bias is None else bias.to(x.dtype), dilation)
+            return _Depthwise.apply(
+                x, kernel.to(x.dtype), None if bias is None else bias.to(x.dtype), dilation
+            )
     return _convolve(x, kernel, bias, dilation)
 
 
@@ -52,7 +54,9 @@ class _Depthwise(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor | None, None]:
         x, kernel = ctx.saved_tensors
         batch, channels, height, width = x.shape
-        for_x = _convolve(gradient, kernel.flip(2, 3), None, ctx.dilation) if ctx.needs_input_grad[0] else None
+        for_x = (
+            _convolve(gradient, kernel.flip(2, 3), None, ctx.dilation) if ctx.needs_input_grad[0] else None
+        )
         # Each channel of each image is correlated with its own gradient, which plays the kernel.
         planes = x.permute(2, 3, 0, 1).reshape(1, height, width, -1).permute(0, 3, 1, 2)
         gradients = gradient.reshape(-1, 1, height, width)
@@ -63,7 +67,9 @@ class _Depthwise(torch.autograd.Function):
         return for_x, for_kernel, for_bias, None
 
     @staticmethod
-    def jvp(ctx: Any, x_tangent: Tensor, kernel_tangent: Tensor, bias_tangent: Tensor | None, _: None) -> Tensor:
+    def jvp(
+        ctx: Any, x_tangent: Tensor, kernel_tangent: Tensor, bias_tangent: Tensor | None, _: None
+    ) -> Tensor:
         x, kernel = ctx.saved_tensors
         by_kernel = _convolve(x, kernel_tangent, bias_tangent, ctx.dilation)
         return by_kernel + _convolve(x_tangent, kernel, None, ctx.dilation)

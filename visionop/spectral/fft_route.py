@@ -47,7 +47,9 @@ def synthesise(coefficients: Tensor, axes: list[Axis], channels_last: bool) -> T
 
 
 def _as_complex(parts: Tensor) -> Tensor:
-    return torch.view_as_complex(parts) if parts.is_contiguous() else torch.complex(parts[..., 0], parts[..., 1])
+    return (
+        torch.view_as_complex(parts) if parts.is_contiguous() else torch.complex(parts[..., 0], parts[..., 1])
+    )
 
 
 def _dft_with_quick_gradient(z: Tensor, axes: list[Axis], inverse: bool) -> Tensor:

@@ -31,7 +31,9 @@ def mix_channels(coefficients: Tensor, weight: Tensor) -> Tensor:
     return z.transpose(0, 1).reshape(shape)
 
 
-def block_mlp(coefficients: Tensor, w1: Tensor, b1: Tensor | None, w2: Tensor, b2: Tensor | None, shrinkage: float = 0.0) -> Tensor:
+def block_mlp(
+    coefficients: Tensor, w1: Tensor, b1: Tensor | None, w2: Tensor, b2: Tensor | None, shrinkage: float = 0.0
+) -> Tensor:
     """AFNO's two-layer complex MLP: block-diagonal over channels, shared by all waves, ReLU on each part.
 
     Args:
@@ -58,11 +60,12 @@ def _block_linear(z: Tensor, weight: Tensor, bias: Tensor | None, interleaved: b
     """`(N, blocks, 2 × in)` to `(N, blocks, 2 × out)`."""
     blocks = weight.shape[1]
     real, imaginary = weight.unbind(0)
-    axis = 3 if interleaved else 2
-    rows = [torch.stack([real, imaginary], axis), torch.stack([-imaginary, real], axis)]
-    matrix = torch.stack(rows, axis - 1).view(blocks, z.shape[2], -1)
+    matrix = torch.cat([real, imaginary, -imaginary, real]).view(2, 2, blocks, weight.shape[2], -1)
+    matrix = matrix.permute([2, 3, 0, 4, 1] if interleaved else [2, 0, 3, 1, 4]).reshape(
+        blocks, z.shape[2], -1
+    )
     if bias is not None:
-        bias = bias.movedim(0, axis - 1).reshape(blocks, 1, -1)
+        bias = bias.movedim(0, 2 if interleaved else 1).reshape(blocks, 1, -1)
     if prefers_grouped_convolution(z):
         image = z.reshape(1, z.shape[0], 1, -1).permute(0, 3, 1, 2)
         kernel = matrix.transpose(1, 2).reshape(-1, z.shape[2], 1, 1)

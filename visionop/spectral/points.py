@@ -27,7 +27,7 @@ def evaluate(coefficients: Tensor, points: Tensor, basis: str = "fourier") -> Te
     rows = coefficients.flatten(1, -2).transpose(1, 2)
     points = points.to(rows.device, precise_dtype(rows.dtype))
     # A few million table entries at a time, however many points there are.
-    chunks = [points] if is_exporting() else points.split(max(1, 2**21 // rows.shape[2]), -2)
+    chunks = [points] if is_exporting() else points.split(max(1, (1 << 21) // rows.shape[2]), -2)
     return torch.cat([rows @ _waves_at(chunk, axes).to(rows.dtype).transpose(-1, -2) for chunk in chunks], -1)
 
 

@@ -33,9 +33,13 @@ def suits_onednn(x: Tensor) -> bool:
 @functools.cache
 def onednn_dtypes() -> tuple[torch.dtype, ...]:
     # On Arm, oneDNN hands work to another library, whose speed nothing here was fitted to.
-    if not torch.backends.mkldnn.is_available() or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+    if not torch.backends.mkldnn.is_available() or not torch.backends.cpu.get_cpu_capability().startswith(
+        "AVX"
+    ):
         return ()
-    return (torch.float32, torch.bfloat16) if torch.ops.mkldnn._is_mkldnn_bf16_supported() else (torch.float32,)
+    return (
+        (torch.float32, torch.bfloat16) if torch.ops.mkldnn._is_mkldnn_bf16_supported() else (torch.float32,)
+    )
 
 
 def to_compute_dtype(x: Tensor) -> Tensor:

@@ -50,7 +50,9 @@ def dft(x: Tensor, modes: list[int] | None = None, route: str = "auto") -> Tenso
     return analyse_axes(x, dft_axes(size, size, waves), route)
 
 
-def inverse_dft(spectrum: Tensor, size: list[int], channels_last: bool = False, route: str = "auto") -> Tensor:
+def inverse_dft(
+    spectrum: Tensor, size: list[int], channels_last: bool = False, route: str = "auto"
+) -> Tensor:
     """Undo `dft`, on the grid that it came from."""
     axes = dft_axes(list(size), list(size), list(spectrum.shape[2:-1]))
     return synthesise_axes(spectrum, axes, channels_last, route)

@@ -4,12 +4,15 @@ import difflib
 from typing import Any
 
 import timm
-from huggingface_hub import try_to_load_from_cache
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 from timm.models import PretrainedCfg, split_model_name_tag
 from torch import nn
 
 from ..errors import VisionopError, first_line
+
+WEIGHTS_FILE = "model.safetensors"
+HUB_TIMEOUT_SECONDS = 30
 
 
 def network_config(name: str) -> PretrainedCfg:
@@ -27,14 +30,28 @@ def create_network(name: str, pretrained: bool, **arguments: Any) -> nn.Module:
     if pretrained and not config.has_weights:
         raise VisionopError(f"{name} has no pretrained weights; train it with `visionop train` first")
     if pretrained and config.hf_hub_id and not config.hf_hub_filename:
-        # timm would ask the hub for a newer file first, which takes a while and hangs on a poor network.
-        cached = try_to_load_from_cache(config.hf_hub_id.rstrip("/"), "model.safetensors")
-        if isinstance(cached, str):
-            arguments = {"pretrained_cfg_overlay": {"file": cached}} | arguments
+        arguments = {"pretrained_cfg_overlay": _locate_weights(name, config.hf_hub_id)} | arguments
     try:
         return timm.create_model(name, pretrained=pretrained, **arguments)
     except (OSError, EntryNotFoundError, HfHubHTTPError) as error:
-        source = f"huggingface.co/{config.hf_hub_id}" if config.hf_hub_id else config.url
-        raise VisionopError(f"cannot download the weights of {name} from {source}; check the network") from error
-    except (TypeError, ValueError, RuntimeError) as error:
+        raise _download_error(name, error) from error
+    except (AssertionError, TypeError, ValueError, RuntimeError) as error:
         raise VisionopError(f"cannot build {name}: {first_line(error)}") from error
+
+
+def _locate_weights(name: str, repository: str) -> dict[str, str]:
+    """Use a cached file as it is, or check that there is a hub: offline, timm would retry for a minute."""
+    cached = try_to_load_from_cache(repository, WEIGHTS_FILE)
+    if isinstance(cached, str):
+        return {"file": cached}
+    try:
+        get_hf_file_metadata(hf_hub_url(repository, WEIGHTS_FILE), timeout=HUB_TIMEOUT_SECONDS)
+    except EntryNotFoundError:
+        pass  # The hub answered, and timm knows other file names.
+    except Exception as error:  # The types depend on the hub client's HTTP library.
+        raise _download_error(name, error) from error
+    return {}
+
+
+def _download_error(name: str, error: Exception) -> VisionopError:
+    return VisionopError(f"cannot download the weights of {name}; check the network ({first_line(error)})")

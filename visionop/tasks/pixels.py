@@ -65,4 +65,6 @@ def with_channels(values: Tensor, channels: int) -> Tensor | None:
 
 
 def image_error(image: object, cause: str) -> VisionopError:
-    return VisionopError(f"{image}: {cause}" if isinstance(image, str | os.PathLike) else f"the image {cause}")
+    return VisionopError(
+        f"{image}: {cause}" if isinstance(image, str | os.PathLike) else f"the image {cause}"
+    )

@@ -44,7 +44,9 @@ class Batches:
         steps = self.steps_per_epoch(examples)
         first_epoch, skipped = divmod(first_step, steps)
         for epoch in itertools.count(first_epoch):
-            order = np.random.default_rng(derive_seed(self.seed, Stream.ORDER, epoch)).permutation(len(examples))
+            order = np.random.default_rng(derive_seed(self.seed, Stream.ORDER, epoch)).permutation(
+                len(examples)
+            )
             batches = order[: steps * self.batch_size].reshape(steps, -1)[:, self.rank :: self.processes]
             for batch in batches[skipped if epoch == first_epoch else 0 :].tolist():
                 yield [(index, derive_seed(self.seed, Stream.EXAMPLE, epoch, index)) for index in batch]
@@ -85,4 +87,6 @@ class _Seeded(Dataset[Any]):
 
 
 def _collate(examples: list[Any]) -> Any:
-    return next((item for item in examples if isinstance(item, VisionopError)), None) or default_collate(examples)
+    return next((item for item in examples if isinstance(item, VisionopError)), None) or default_collate(
+        examples
+    )

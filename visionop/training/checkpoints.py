@@ -25,7 +25,9 @@ class Position:
     history: list[dict[str, float]] = field(default_factory=list)
 
 
-def save(run: Run, model: nn.Module, optimizer: torch.optim.Optimizer, scaler: GradScaler, position: Position) -> None:
+def save(
+    run: Run, model: nn.Module, optimizer: torch.optim.Optimizer, scaler: GradScaler, position: Position
+) -> None:
     weights = model.state_dict()
     tensors = {f"model.{key}": value for key, value in weights.items()}
     for index, state in optimizer.state_dict()["state"].items():
@@ -54,7 +56,9 @@ def restore(run: Run, model: nn.Module, optimizer: torch.optim.Optimizer, scaler
             like = parameters[int(index)]
             moments[int(index)][name] = torch.empty_like(like).copy_(value) if name != "step" else value
     model.load_state_dict(weights)
-    optimizer.load_state_dict({"state": dict(moments), "param_groups": optimizer.state_dict()["param_groups"]})
+    optimizer.load_state_dict(
+        {"state": dict(moments), "param_groups": optimizer.state_dict()["param_groups"]}
+    )
     if state["scaler"]:
         scaler.load_state_dict(state["scaler"])
     return Position(**state["position"])

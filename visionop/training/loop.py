@@ -41,7 +41,13 @@ def start_processes(device: torch.device) -> Accelerator:
 
 class Trainer:
     def __init__(
-        self, job: Job, settings: Settings, run: Run, accelerator: Accelerator, device: torch.device, workers: int | None
+        self,
+        job: Job,
+        settings: Settings,
+        run: Run,
+        accelerator: Accelerator,
+        device: torch.device,
+        workers: int | None,
     ) -> None:
         self.job, self.settings, self.run, self.accelerator = job, settings, run, accelerator
         processes = accelerator.num_processes
@@ -49,9 +55,13 @@ class Trainer:
         batch_size = min(settings.batch_size, len(job.train_set))
         if batch_size < processes:
             raise VisionopError(f"a batch of {batch_size} cannot be shared among {processes} processes")
-        self.batches = Batches(batch_size, settings.seed, accelerator.process_index, processes, self.device, workers)
+        self.batches = Batches(
+            batch_size, settings.seed, accelerator.process_index, processes, self.device, workers
+        )
         self.steps_per_epoch = self.batches.steps_per_epoch(job.train_set)
-        self.epochs = settings.epochs or max(DEFAULT_EPOCHS, math.ceil(DEFAULT_MIN_STEPS / self.steps_per_epoch))
+        self.epochs = settings.epochs or max(
+            DEFAULT_EPOCHS, math.ceil(DEFAULT_MIN_STEPS / self.steps_per_epoch)
+        )
         self.dtype = pick_precision(settings.precision, self.device)
         self.model = job.model.to(self.device)
         self.shared_model = accelerator.prepare_model(self.model) if processes > 1 else self.model
@@ -86,7 +96,12 @@ class Trainer:
                     if self.settings.minutes is not None:
                         next_validation = self._next_turn(started)
                 overdue = position.seconds - last_save >= SECONDS_BETWEEN_SAVES
-                if position.finished or stopping or overdue or (epoch_ended and position.seconds >= next_save):
+                if (
+                    position.finished
+                    or stopping
+                    or overdue
+                    or (epoch_ended and position.seconds >= next_save)
+                ):
                     position.seconds, _ = self._agree(time.monotonic() - started)
                     self._save()
                     last_save, next_save = position.seconds, self._next_turn(started)
@@ -118,7 +133,9 @@ class Trainer:
         with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
             outputs = self.shared_model(inputs)
         # Gradients are averaged over processes, whose shares of the batch may differ by one.
-        loss = self.job.loss(outputs.float(), targets) * (len(inputs) * batches.processes / batches.batch_size)
+        loss = self.job.loss(outputs.float(), targets) * (
+            len(inputs) * batches.processes / batches.batch_size
+        )
         self.scaler.scale(loss).backward()
         self.scaler.unscale_(self.optimizer)
         norm = torch.nn.utils.clip_grad_norm_(self.model.parameters(), MAX_GRADIENT_NORM, foreach=True)
@@ -141,7 +158,9 @@ class Trainer:
     def _record(self) -> None:
         """Validate, and add a row to the history."""
         position = self.position
-        row = dict(zip(POSITION_KEYS, (position.step / self.steps_per_epoch, position.step, position.seconds)))
+        row = dict(
+            zip(POSITION_KEYS, (position.step / self.steps_per_epoch, position.step, position.seconds))
+        )
         if position.loss_steps:
             row["train_loss"] = position.loss_sum / position.loss_steps
         elif position.finished and not self.scaler.is_enabled():
@@ -163,9 +182,13 @@ class Trainer:
         sums = []
         for inputs, targets in self.batches.validation(self.job.val_set):
             outputs = self.model(inputs)
-            sums.append((self.job.loss(outputs, targets).item() * len(inputs), self.job.tally(outputs, targets).cpu()))
+            sums.append(
+                (self.job.loss(outputs, targets).item() * len(inputs), self.job.tally(outputs, targets).cpu())
+            )
         losses, tallies = zip(*gather_object(sums))
-        return {"val_loss": sum(losses) / len(self.job.val_set)} | self.job.summarise(torch.stack(tallies).sum(0))
+        return {"val_loss": sum(losses) / len(self.job.val_set)} | self.job.summarise(
+            torch.stack(tallies).sum(0)
+        )
 
     def _save(self) -> None:
         if self.accelerator.is_main_process:

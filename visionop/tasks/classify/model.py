@@ -120,7 +120,9 @@ def untrained(spec: Spec, network: nn.Module | None = None) -> Classifier:
 
 def build_network(spec: Spec, pretrained: bool) -> nn.Module:
     if spec.backbone is None:
-        raise VisionopError("this run trained a network of your own; open it with visionop.load(run, network=...)")
+        raise VisionopError(
+            "this run trained a network of your own; open it with visionop.load(run, network=...)"
+        )
     arguments = {"num_classes": len(spec.labels), "in_chans": spec.channels} | spec.backbone_args
     if network_config(spec.backbone).fixed_input_size:
         arguments.setdefault("img_size", spec.image_size)

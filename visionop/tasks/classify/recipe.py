@@ -26,7 +26,12 @@ LABEL_SMOOTHING = 0.1
 
 
 def prepare(
-    data: Data, val_data: Data | None, options: Options, network: nn.Module | None, loss: Loss | None, resumed: Run | None
+    data: Data,
+    val_data: Data | None,
+    options: Options,
+    network: nn.Module | None,
+    loss: Loss | None,
+    resumed: Run | None,
 ) -> Job:
     """The job of a new run, or of `resumed`, whose weights the loop will then restore."""
     start = read_spec(resumed) if resumed else starting_spec(options, network)
@@ -34,7 +39,9 @@ def prepare(
     train_images, val_images = Images(train, start.image_size), Images(val, start.image_size)
     if resumed:
         if digest != start.data_id:
-            raise VisionopError(f"{resumed.folder}: was started on other images or classes than those of {train.name}")
+            raise VisionopError(
+                f"{resumed.folder}: was started on other images or classes than those of {train.name}"
+            )
         model = untrained(start, network)
     else:
         start = replace(start, data_id=digest, held_out=held_out)
@@ -43,7 +50,9 @@ def prepare(
     for images in (train_images, val_images):
         images.check_fit(spec)
         images.set_image_size(spec.image_size)
-    note(f"{len(train)} training images in {len(spec.labels)} classes; {len(val)} to validate on, from {val.name}.")
+    note(
+        f"{len(train)} training images in {len(spec.labels)} classes; {len(val)} to validate on, from {val.name}."
+    )
     note(f"{spec.backbone or 'The network'} at {spec.image_size} pixels, starting from {spec.origin}.")
     centre = partial(centre_view, spec=spec)
     augmented = partial(random_view, spec=spec, flip=options.augment == "crop-flip")

@@ -43,14 +43,18 @@ class Score:
             axes = figure.subplots()
             image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
             figure.colorbar(image, shrink=0.7, label="share of the true class")
-            axes.set(xlabel="predicted", ylabel="true", title=f"top-1 {self.top1:.1%} of {self.images} images")
+            axes.set(
+                xlabel="predicted", ylabel="true", title=f"top-1 {self.top1:.1%} of {self.images} images"
+            )
             if len(shown) <= MAX_NAMED_CLASSES:
                 names = [self.labels[index].split(",")[0][:24] for index in shown]
                 axes.set_xticks(range(len(shown)), names, rotation=45, ha="right", rotation_mode="anchor")
                 axes.set_yticks(range(len(shown)), names)
                 for row, column in zip(*counts.nonzero()):
                     colour = "white" if shares[row, column] > 0.5 else "black"
-                    axes.text(column, row, counts[row, column], ha="center", va="center", color=colour, size=9)
+                    axes.text(
+                        column, row, counts[row, column], ha="center", va="center", color=colour, size=9
+                    )
 
 
 def score(classifier: Classifier, data: Data) -> Score:
@@ -69,7 +73,9 @@ def score(classifier: Classifier, data: Data) -> Score:
             confusion[indices[label], int(row.argmax())] += 1
     correct = sum(count for (true, predicted), count in confusion.items() if true == predicted)
     commonest = Counter(source.labels).most_common(1)[0][1]
-    return Score(source.name, len(source), correct / len(source), commonest / len(source), classifier.labels, confusion)
+    return Score(
+        source.name, len(source), correct / len(source), commonest / len(source), classifier.labels, confusion
+    )
 
 
 def _match_by_name(source: Source, spec: Spec) -> dict[str, int]:
@@ -86,7 +92,9 @@ def _match_by_name(source: Source, spec: Spec) -> dict[str, int]:
         if len(matches) != 1:
             known = ", ".join((spec.label_ids or spec.labels)[:8]) + (", …" if len(spec.labels) > 8 else "")
             count = "several" if matches else "none"
-            raise VisionopError(f"{source.name}: class '{name}' matches {count} of the model's labels ({known})")
+            raise VisionopError(
+                f"{source.name}: class '{name}' matches {count} of the model's labels ({known})"
+            )
         indices[name] = min(matches)
     return indices
 

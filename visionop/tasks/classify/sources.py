@@ -23,7 +23,14 @@ Data = str | os.PathLike[str] | torch.utils.data.Dataset | Sequence[tuple[Any, A
 
 HELD_OUT_SHARE = 0.15
 MAX_STREAMED = 1_000_000
-SPLIT_NAMES = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+SPLIT_NAMES = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+}
 
 
 @dataclass(frozen=True)
@@ -108,7 +115,9 @@ def hold_out(source: Source) -> tuple[Source, Source]:
     for indices in members.values():
         held.update(indices[: min(len(indices) - 1, max(1, round(HELD_OUT_SHARE * len(indices))))])
     kept = [index for index in range(len(source)) if index not in held]
-    return source.subset(kept, source.name), source.subset(sorted(held), f"the held-out part of {source.name}")
+    return source.subset(kept, source.name), source.subset(
+        sorted(held), f"the held-out part of {source.name}"
+    )
 
 
 def _from_folder(folder: Path) -> Source:
@@ -122,7 +131,9 @@ def _from_folder(folder: Path) -> Source:
         paths += images
         labels += [_composed(class_folder.name)] * len(images)
     if not paths:
-        raise VisionopError(f"{folder}: has no class folders; put the images of each class in a folder of its own")
+        raise VisionopError(
+            f"{folder}: has no class folders; put the images of each class in a folder of its own"
+        )
     keys = [_composed(path.relative_to(folder).as_posix()) for path in paths]
     return Source(str(folder), paths, labels, keys, sorted(set(labels)), are_files=True)
 
@@ -130,9 +141,13 @@ def _from_folder(folder: Path) -> Source:
 def _from_torchvision(name: str, split: str) -> Source:
     root = Path(torch.hub.get_dir()).parent / "datasets"
     try:
-        dataset = create_dataset(name, str(root), "train" if split == "train" else "validation", download=True)
+        dataset = create_dataset(
+            name, str(root), "train" if split == "train" else "validation", download=True
+        )
     except (AssertionError, OSError, RuntimeError) as error:
-        raise VisionopError(f"{name}: cannot be opened in or downloaded to {root}: {first_line(error)}") from error
+        raise VisionopError(
+            f"{name}: cannot be opened in or downloaded to {root}: {first_line(error)}"
+        ) from error
     return _from_dataset(dataset, f"{name} ({split})")
 
 
@@ -140,7 +155,9 @@ def _from_dataset(dataset: Any, name: str) -> Source:
     if isinstance(dataset, IterableDataset):
         dataset = list(itertools.islice(dataset, MAX_STREAMED + 1))
         if len(dataset) > MAX_STREAMED:
-            raise VisionopError(f"an IterableDataset is read into memory, so it must end within {MAX_STREAMED} items")
+            raise VisionopError(
+                f"an IterableDataset is read into memory, so it must end within {MAX_STREAMED} items"
+            )
     if not hasattr(dataset, "__len__") or not len(dataset):
         raise VisionopError(f"{name} must have a length, and at least one (image, label) pair")
     targets = [_target(dataset[index]) for index in range(len(dataset))]
@@ -153,7 +170,9 @@ def _from_dataset(dataset: Any, name: str) -> Source:
     else:
         classes = [str(target) for target in sorted(set(targets), key=lambda t: (isinstance(t, str), t))]
         labels = [str(target) for target in targets]
-    return Source(name, dataset, labels, [str(index) for index in range(len(labels))], classes, are_files=False)
+    return Source(
+        name, dataset, labels, [str(index) for index in range(len(labels))], classes, are_files=False
+    )
 
 
 def _target(item: Any) -> int | str:

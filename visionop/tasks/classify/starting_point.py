@@ -23,6 +23,7 @@ DEFAULT_BACKBONE = "afno_atto"
 RANDOM_WEIGHTS = "random weights"
 AUGMENTATIONS = ("crop-flip", "crop", "none")
 CROP_FRACTION = 0.95
+PRETRAINED_ENLARGEMENT = 1.4  # Pretrained features work best near the scale that they were learned at.
 MIN_DEFAULT_SIZE, MAX_IMAGE_SIZE = 64, 8192
 
 
@@ -47,17 +48,26 @@ def starting_spec(options: Options, network: nn.Module | None) -> Spec:
     """What can be said before the data has been read."""
     if network is not None:
         own = getattr(network, "pretrained_cfg", None)
-        config = PretrainedCfg(**own) if own else PretrainedCfg(input_size=(3, MAX_IMAGE_SIZE, MAX_IMAGE_SIZE))
+        config = (
+            PretrainedCfg(**own) if own else PretrainedCfg(input_size=(3, MAX_IMAGE_SIZE, MAX_IMAGE_SIZE))
+        )
         backbone, origin = None, "a network passed from Python"
     elif names_a_run(options.model):
         if options.backbone_args or options.pretrained is False:
             raise VisionopError(f"{options.model}: a run folder brings its own backbone and weights")
         spec = read_spec(Run(options.model))
-        return replace(spec, origin=f"an earlier run, from {spec.origin}", image_size=options.image_size or spec.image_size)
+        return replace(
+            spec,
+            origin=f"an earlier run, from {spec.origin}",
+            image_size=options.image_size or spec.image_size,
+        )
     else:
         config = network_config(options.model)
         pretrained = config.has_weights if options.pretrained is None else options.pretrained
-        backbone, origin = options.model, f"the weights of {config.hf_hub_id or options.model}" if pretrained else RANDOM_WEIGHTS
+        backbone, origin = (
+            options.model,
+            f"the weights of {config.hf_hub_id or options.model}" if pretrained else RANDOM_WEIGHTS,
+        )
     return Spec(
         backbone=backbone,
         backbone_args=options.backbone_args,
@@ -87,7 +97,12 @@ def starting_model(
     own_config = getattr(network, "pretrained_cfg", {})
     if network is None or own_config:
         channels = 3 if counts.keys() <= {1, 3} else counts.most_common(1)[0][0]
-        side = start.image_size if own_config.get("fixed_input_size") else max(MIN_DEFAULT_SIZE, 32 * math.ceil(side / 32))
+        enlarged = side * (1 if start.origin == RANDOM_WEIGHTS else PRETRAINED_ENLARGEMENT)
+        side = (
+            start.image_size
+            if own_config.get("fixed_input_size")
+            else max(MIN_DEFAULT_SIZE, 32 * math.ceil(enlarged / 32))
+        )
     else:
         channels = max(counts)
     spec = replace(spec, image_size=options.image_size or min(start.image_size, side))
@@ -130,12 +145,18 @@ def _adopt(network: nn.Module, spec: Spec) -> Classifier:
         with torch.no_grad():
             logits = network.eval()(x)
     except RuntimeError as error:
-        raise VisionopError(f"the network fails on a batch of shape {tuple(x.shape)}: {first_line(error)}") from error
+        raise VisionopError(
+            f"the network fails on a batch of shape {tuple(x.shape)}: {first_line(error)}"
+        ) from error
     if logits.shape != (2, len(spec.labels)):
-        raise VisionopError(f"the network gives outputs of shape {tuple(logits.shape[1:])} for {len(spec.labels)} classes")
+        raise VisionopError(
+            f"the network gives outputs of shape {tuple(logits.shape[1:])} for {len(spec.labels)} classes"
+        )
     if architecture := getattr(network, "pretrained_cfg", {}).get("architecture"):
         try:
-            named = replace(spec, backbone=architecture, backbone_args=json.loads(json.dumps(get_model_args(network))))
+            named = replace(
+                spec, backbone=architecture, backbone_args=json.loads(json.dumps(get_model_args(network)))
+            )
             twin = build_network(named, pretrained=False).to(device)
             twin.load_state_dict(network.state_dict())
         except (RuntimeError, TypeError, ValueError):

@@ -32,13 +32,19 @@ def check_fit(pixels: Pixels, spec: Spec, source: object) -> None:
     expected = "{:.4g} to {:.4g}".format(*spec.value_range)
     if tuple(spec.value_range) != UNIT_RANGE:
         if pixels.has_scale:
-            raise image_error(source, f"is read as 0 to 1, but the model was trained on floats from {expected}")
+            raise image_error(
+                source, f"is read as 0 to 1, but the model was trained on floats from {expected}"
+            )
     elif (found := pixels.value_range()) != UNIT_RANGE:
-        raise image_error(source, f"has values from {found[0]:.4g} to {found[1]:.4g}, but the model takes {expected}")
+        raise image_error(
+            source, f"has values from {found[0]:.4g} to {found[1]:.4g}, but the model takes {expected}"
+        )
 
 
 def centre_view(values: Tensor, spec: Spec) -> Tensor:
-    resized = TF.resize(values, [int(spec.image_size / spec.crop_fraction)], InterpolationMode(spec.interpolation))
+    resized = TF.resize(
+        values, [int(spec.image_size / spec.crop_fraction)], InterpolationMode(spec.interpolation)
+    )
     return _for_model(TF.center_crop(resized, [spec.image_size]), spec)
 
 

@@ -1,0 +1,120 @@
+"""Independent oracles, and small things that many tests need."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+
+from visionop import VisionopError
+from visionop.tasks.networks import create_network
+
+BASES = ["fourier", "cosine", "sine"]
+GRIDS = ["periodic", "cell", "node"]
+SMALL_BACKBONE = {"depths": (1, 1, 1, 1), "dims": (8, 8, 16, 16)}
+SMALL_RUN = {
+    "pretrained": False,
+    "backbone_args": SMALL_BACKBONE,
+    "image_size": 32,
+    "batch_size": 8,
+    "device": "cpu",
+}
+
+
+def relative_error(actual, expected):
+    """The largest difference, over the largest expected value if that is above 1."""
+    actual, expected = (torch.as_tensor(value).detach().cpu().double() for value in (actual, expected))
+    assert actual.shape == expected.shape
+    return ((actual - expected).abs().max() / expected.abs().max().clamp(min=1)).item()
+
+
+def randomise(module, std=0.3):
+    """Weights that start at zero would hide a fault in their branch."""
+    with torch.no_grad():
+        for parameter in module.parameters():
+            parameter.normal_(std=std)
+    return module
+
+
+def positions(samples, grid):
+    j = np.arange(samples)
+    return j / (samples - 1) if grid == "node" else (j + 0.5 * (grid == "cell")) / samples
+
+
+def grid_points(size, grid):
+    return torch.tensor(list(itertools.product(*(positions(samples, grid) for samples in size))))
+
+
+def wave_numbers(modes, basis):
+    if basis != "fourier":
+        return np.arange(modes) + (basis == "sine")
+    return np.r_[0:modes, 1 - modes : 0]
+
+
+def waves(k, x, basis):
+    angle = np.pi * np.outer(x, k)
+    return {"fourier": np.exp(2j * angle), "cosine": np.cos(angle), "sine": np.sin(angle)}[basis]
+
+
+def interpolation_matrix(samples, modes, basis, grid):
+    """Samples to coefficients, by solving for the series of least degree and norm that passes through them."""
+    intervals = samples - (grid == "node")
+    if basis == "fourier":
+        held = np.arange(-(intervals // 2), intervals // 2 + 1)
+    else:
+        held = np.arange(samples) if basis == "cosine" else np.arange(1, intervals + (grid == "cell"))
+    inverse = np.linalg.pinv(waves(held, positions(samples, grid), basis), rcond=1e-10)
+    return (wave_numbers(modes, basis)[:, None] == held) @ inverse
+
+
+def along_axes(matrices, x):
+    for matrix in matrices:
+        x = np.tensordot(x, matrix, ([2], [1]))
+    return x
+
+
+def series_coefficients(x, modes, basis, grid):
+    """In float64, and in the core's layout."""
+    matrices = [interpolation_matrix(n, m, basis, grid) for n, m in zip(x.shape[2:], modes)]
+    if basis == "fourier":
+        matrices[-1] = matrices[-1][: modes[-1]]
+    return as_parts(along_axes(matrices, x.double().cpu().numpy()), basis)
+
+
+def direct_dft(x):
+    """The orthonormal real DFT from its definition, in the core's layout."""
+    matrices = [waves(-np.arange(n), np.arange(n) / n, "fourier") / np.sqrt(n) for n in x.shape[2:]]
+    matrices[-1] = matrices[-1][: x.shape[-1] // 2 + 1]
+    return as_parts(along_axes(matrices, x.double().cpu().numpy()), "fourier")
+
+
+def as_parts(z, basis):
+    parts = [z.real, z.imag] if basis == "fourier" else [z]
+    return torch.tensor(np.stack(parts, 1)).movedim(2, -1)
+
+
+def series_values(coefficients, size, basis, grid):
+    parts = coefficients.double().cpu().movedim(-1, 2).numpy()
+    z = parts[:, 0] + 1j * parts[:, 1] if basis == "fourier" else parts[:, 0]
+    matrices = []
+    for axis, (count, samples) in enumerate(zip(z.shape[2:], size)):
+        if basis == "fourier" and axis == len(size) - 1:
+            k = np.arange(count)
+            matrices.append(waves(k, positions(samples, grid), basis) * np.where(k, 2, 1))
+        else:
+            k = wave_numbers((count + 1) // 2 if basis == "fourier" else count, basis)
+            matrices.append(waves(k, positions(samples, grid), basis))
+    return torch.tensor(along_axes(matrices, z).real)
+
+
+def in_layout(x, channels_last):
+    return x.movedim(1, -1).contiguous().movedim(-1, 1) if channels_last else x.contiguous()
+
+
+def pretrained_or_skip(name):
+    try:
+        return create_network(name, pretrained=True).eval()
+    except VisionopError as error:
+        if "cannot download" not in str(error):
+            raise
+        pytest.skip(str(error))
