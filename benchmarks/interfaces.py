@@ -50,9 +50,8 @@ def with_timm(model: torch.nn.Module, paths: list[Path]) -> None:
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     print_hardware("cpu")
-    print(
-        f"`import visionop` after `import timm`: {min(float(python('-c', IMPORT_TIMER)) for _ in range(3)):.3f} s\n"
-    )
+    import_seconds = min(float(python("-c", IMPORT_TIMER)) for _ in range(3))
+    print(f"`import visionop` after `import timm`: {import_seconds:.3f} s\n")
     ours, convnext = (
         timm.create_model(name, pretrained=True).eval() for name in ("afno_atto", "convnext_atto")
     )

@@ -57,7 +57,7 @@ def waves(k, x, basis):
 
 
 def interpolation_matrix(samples, modes, basis, grid):
-    """Samples to coefficients, by solving for the series of least degree and norm that passes through them."""
+    """Samples to coefficients, by solving for the series of least degree and norm through them."""
     intervals = samples - (grid == "node")
     if basis == "fourier":
         held = np.arange(-(intervals // 2), intervals // 2 + 1)

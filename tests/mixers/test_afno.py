@@ -28,7 +28,7 @@ def afno_from_the_paper(x, w1, b1, w2, b2, threshold=0.01):
 @pytest.mark.parametrize("route", ["matrix", "fft"])
 @pytest.mark.parametrize("size", [(14, 14), (7, 7), (17, 12), (32, 9), (2, 1)], ids=str)
 def test_loads_and_matches_physicsnemo(size, route):
-    peer = pytest.importorskip("physicsnemo.models.afno.afno").AFNO2DLayer(
+    peer = pytest.importorskip("physicsnemo.nn.module.afno_layers").AFNO2DLayer(
         16, num_blocks=4, hidden_size_factor=2
     )
     mixer = AFNOMixer(16, num_blocks=4, hidden_size_factor=2, route=route)

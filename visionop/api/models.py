@@ -12,6 +12,7 @@ from ..errors import VisionopError
 from ..files.runs import Run
 from ..hardware import pick_device
 from ..tasks.classify import model as classifiers
+from ..tasks.networks import network_config
 
 ModelLike = str | os.PathLike[str] | nn.Module
 Device = str | torch.device | None
@@ -79,5 +80,5 @@ def list_backbones() -> list[tuple[str, int, str | None]]:
     rows = []
     for name in timm.list_models(module=["spectral_convnext", "spectral_vit"]):
         model = timm.create_model(name, device="meta")
-        rows.append((name, sum(p.numel() for p in model.parameters()), model.pretrained_cfg.get("hf_hub_id")))
+        rows.append((name, sum(p.numel() for p in model.parameters()), network_config(name).hf_hub_id))
     return rows

@@ -40,7 +40,7 @@ def train(
         data: A folder of class folders, with or without `train` and `val`; a torchvision data set by timm's
             name, such as "torch/cifar10"; or a torch `Dataset` of (image, label).
         out: The run folder.
-        model: A timm name ("afno_atto" by default), a run folder to start from, or a network to train in place.
+        model: A timm name ("afno_atto" by default), a run to start from, or a network to train in place.
         loss: From a batch's outputs and targets to their mean loss.
         val_data: Validation data. Without it or a `val` folder, part of `data` is held out.
         resume: Continue the run in `out`, with the options that it was started with.

@@ -1,6 +1,7 @@
 """What the backbone families share."""
 
 from collections.abc import Mapping
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -28,7 +29,7 @@ def _shortfall(size: int, needed: int) -> int:
     if torch.jit.is_scripting():
         return max(0, needed - size)
     else:
-        return torch.sym_max(0, needed - int(size) if torch.jit.is_tracing() else needed - size)
+        return cast(int, torch.sym_max(0, needed - (int(size) if torch.jit.is_tracing() else size)))
 
 
 def init_module(module: nn.Module) -> None:

@@ -25,8 +25,8 @@ class FusedMlp(Mlp):
             spectral.suits_onednn(spectral.to_compute_dtype(x[:0]))
             and [type(layer) for layer in layers] in _PLAIN_LAYERS
             and not any(layer._forward_hooks or layer._forward_pre_hooks for layer in layers)
-            and getattr(layers[1], "approximate", "none") == "none"
-            and layers[2].p == layers[5].p == 0
+            and getattr(self.act, "approximate", "none") == "none"
+            and self.drop1.p == self.drop2.p == 0
         )
 
     @torch.jit.unused

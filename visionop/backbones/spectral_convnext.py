@@ -1,6 +1,5 @@
 """The four-stage `fno_*` and `afno_*` families: timm's ConvNeXt with spectral token mixers."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -47,7 +46,7 @@ class SpectralBlock(nn.Module):
         self.ls_init_value = ls_init_value
 
     def reset_parameters(self) -> None:
-        if self.ls_init_value is not None:
+        if self.gamma is not None and self.ls_init_value is not None:
             nn.init.constant_(self.gamma, self.ls_init_value)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -74,8 +73,8 @@ class SpectralConvNeXt(ConvNeXt):
         in_chans: int = 3,
         num_classes: int = 1000,
         global_pool: str = "avg",
-        kernel_size: int | Sequence[int] = 7,
-        modes: int | Sequence[int] = (6, 4, 3, 2),
+        kernel_size: int | tuple[int, ...] = 7,
+        modes: int | tuple[int, ...] = (6, 4, 3, 2),
         num_blocks: int = 0,
         ls_init_value: float | None = 1e-6,
         **kwargs: Any,
@@ -88,6 +87,7 @@ class SpectralConvNeXt(ConvNeXt):
             ls_init_value=ls_init_value,
             **kwargs,
         )
+        stage: Any
         for stage, stage_modes in zip(self.stages, to_ntuple(4)(modes), strict=True):
             blocks = [SpectralBlock(block, stage_modes, num_blocks, ls_init_value) for block in stage.blocks]
             stage.blocks = nn.Sequential(*blocks)
@@ -146,8 +146,8 @@ _SOURCE_TAGS = {
 
 
 def _converted_cfg(source: str) -> dict[str, Any]:
-    cfg = asdict(get_pretrained_cfg(source))
-    return cfg | {
+    cfg: Any = get_pretrained_cfg(source)
+    return asdict(cfg) | {
         "architecture": None,
         "tag": None,
         "description": f"Converted at load from timm's {source}.",
@@ -165,13 +165,14 @@ default_cfgs = generate_default_cfgs(
 
 def _create(variant: str, pretrained: bool, kwargs: dict[str, Any]) -> SpectralConvNeXt:
     family, size = variant.split("_")
+    defaults: dict[str, Any] = {**_SIZES[size], "num_blocks": 8 if family == "afno" else 0}
     return build_model_with_cfg(
         SpectralConvNeXt,
         variant,
         pretrained,
         pretrained_filter_fn=checkpoint_filter_fn,
         feature_cfg={"out_indices": (0, 1, 2, 3), "flatten_sequential": True},
-        **(_SIZES[size] | {"num_blocks": 8 if family == "afno" else 0} | kwargs),
+        **(defaults | kwargs),
     )
 
 

@@ -103,7 +103,7 @@ class SpectralViT(nn.Module):
         side = img_size if isinstance(img_size, int) else max(img_size)
         self.pos_embed = PositionField(embed_dim, max(1, side // patch_size), **factory)
         make_mixer = partial({"afno": AFNOMixer, "fno": FNOMixer}[mixer], **mixer_args)
-        rates = calculate_drop_path_rates(drop_path_rate, depth)
+        rates: Any = calculate_drop_path_rates(drop_path_rate, depth)
         self.blocks = nn.Sequential(
             *[MixerBlock(embed_dim, make_mixer, mlp_ratio, r, **factory) for r in rates]
         )
@@ -222,13 +222,14 @@ default_cfgs = generate_default_cfgs(
 def _create(variant: str, pretrained: bool, kwargs: dict[str, Any]) -> SpectralViT:
     family, _, size = variant.split("_")
     out_indices = kwargs.pop("out_indices", 3)
+    defaults: dict[str, Any] = {"embed_dim": _WIDTHS[size], "mixer": family}
     return build_model_with_cfg(
         SpectralViT,
         variant,
         pretrained,
         pretrained_filter_fn=checkpoint_filter_fn,
         feature_cfg={"out_indices": out_indices, "feature_cls": "getter"},
-        **({"embed_dim": _WIDTHS[size], "mixer": family} | kwargs),
+        **(defaults | kwargs),
     )
 
 

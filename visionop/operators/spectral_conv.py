@@ -80,4 +80,5 @@ class SpectralConv(nn.Module):
         )
 
     def extra_repr(self) -> str:
-        return f"{self.in_channels}, {self.out_channels}, modes={self.modes}, basis={self.basis}, grid={self.grid}"
+        channels = f"{self.in_channels}, {self.out_channels}"
+        return f"{channels}, modes={self.modes}, basis={self.basis}, grid={self.grid}"

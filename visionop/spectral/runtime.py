@@ -27,7 +27,7 @@ def suits_onednn(x: Tensor) -> bool:
     if torch.jit.is_scripting():
         return False
     else:
-        return is_eager(x) and x.is_cpu and torch.backends.mkldnn.enabled and x.dtype in onednn_dtypes()
+        return is_eager(x) and x.is_cpu and bool(torch.backends.mkldnn.enabled) and x.dtype in onednn_dtypes()
 
 
 @functools.cache

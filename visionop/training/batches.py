@@ -67,7 +67,7 @@ class Batches:
             yield [part.to(self.device, non_blocking=self.device.type == "cuda") for part in batch]
 
     def _default_workers(self) -> int:
-        """None without `fork`, which alone needs no guard in the user's script, nor where cores are scarce."""
+        """Workers need spare cores, and `fork`: other ways to start them rerun the user's script."""
         if sys.platform != "linux":
             return 0
         cores = len(os.sched_getaffinity(0)) // self.processes

@@ -84,7 +84,7 @@ class Trainer:
         next_validation = next_save = 0.0
         last_save = position.seconds
         with deferred_interrupts() as interrupt, progress_bar() as bar:
-            task = bar.add_task("Training", total=1.0, completed=self._progress())
+            task = bar.add_task("Training", total=1.0)
             for inputs, targets in self.batches.training(self.job.train_set, position.step):
                 self._step(inputs, targets)
                 position.seconds, stopping = self._agree(time.monotonic() - started, interrupt.is_set())
@@ -195,7 +195,7 @@ class Trainer:
             checkpoints.save(self.run, self.model, self.optimizer, self.scaler, self.position)
 
     def _next_turn(self, started: float) -> float:
-        """When the chore that began at `position.seconds` may next run, to stay within its share of the time."""
+        """When the chore begun at `position.seconds` may next run, to keep to its share of the time."""
         now, _ = self._agree(time.monotonic() - started)
         return now + (now - self.position.seconds) / CHORE_SHARE
 

@@ -50,9 +50,7 @@ def prepare(
     for images in (train_images, val_images):
         images.check_fit(spec)
         images.set_image_size(spec.image_size)
-    note(
-        f"{len(train)} training images in {len(spec.labels)} classes; {len(val)} to validate on, from {val.name}."
-    )
+    note(f"{len(train)} images in {len(spec.labels)} classes; validating on {len(val)} from {val.name}.")
     note(f"{spec.backbone or 'The network'} at {spec.image_size} pixels, starting from {spec.origin}.")
     centre = partial(centre_view, spec=spec)
     augmented = partial(random_view, spec=spec, flip=options.augment == "crop-flip")
@@ -72,7 +70,9 @@ def prepare(
 
 def _parameter_groups(network: nn.Module, from_scratch: bool) -> list[dict[str, Any]]:
     """In fine-tuning, a layer learns more slowly the further it is from the head."""
-    exempt = getattr(network, "no_weight_decay", set)()
+    exempt: set[str] = getattr(network, "no_weight_decay", set)()
     if from_scratch or not hasattr(network, "group_matcher"):
-        return param_groups_weight_decay(network, WEIGHT_DECAY, exempt)
-    return param_groups_layer_decay(network, WEIGHT_DECAY, exempt, layer_decay=LAYER_DECAY)
+        return param_groups_weight_decay(network, WEIGHT_DECAY, no_weight_decay_list=exempt)
+    return param_groups_layer_decay(
+        network, WEIGHT_DECAY, no_weight_decay_list=exempt, layer_decay=LAYER_DECAY
+    )

@@ -39,7 +39,7 @@ class Source:
 
     Attributes:
         keys: A name for each image that survives moving the data.
-        are_files: Files may be read in parallel and cached. A `Dataset` may augment, so it is asked each time.
+        are_files: Files may be read in parallel and cached. A `Dataset` may augment, so it never is.
     """
 
     name: str
@@ -65,7 +65,7 @@ class Source:
 
 
 def open_splits(data: Data) -> dict[str, Callable[[], Source]]:
-    """Openers for the splits that `data` has, among "train", "val" and "test". Unsplit data is all "train"."""
+    """Openers for those of "train", "val" and "test" that `data` has. Unsplit data is all "train"."""
     if not isinstance(data, str | os.PathLike):
         return {"train": lambda: _from_dataset(data, "the data set")}
     path = Path(data)
