@@ -65,6 +65,13 @@ def test_a_missing_weight_is_an_error_that_names_it(source, missing, named, argu
         load("afno_atto", weights, **arguments)
 
 
+def test_a_missing_final_norm_is_an_error():
+    weights = timm.create_model("afno_atto", **SMALL_BACKBONE).state_dict()
+    del weights["head.norm.weight"]
+    with pytest.raises(RuntimeError, match=r"lacks head\.norm\.weight"):
+        load("afno_atto", weights, num_classes=5)
+
+
 def test_own_headless_checkpoint_loads_unchanged():
     weights = dict(
         sorted(

@@ -187,3 +187,20 @@ def test_reference_files(shared_data):
         if expected.shape[2] in (2, 4):
             expected = 1 + expected[..., -1:] * (expected[..., :-1] - 1)
         assert np.abs(read(path) - expected).max() < 1e-5, path
+
+
+@pytest.mark.parametrize("channels", [2, 4, 5])
+def test_stains_in_a_bare_array_stay_channels(channels, tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 4096, (20, 30, channels), dtype=np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", pixels)
+    for image in (pixels, tmp_path / "a.tif"):
+        np.testing.assert_allclose(read(image), pixels / 65535, rtol=1e-6)
+
+
+def test_malformed_exif_and_thumbnails_do_no_harm(tmp_path):
+    Image.fromarray(RGB).save(tmp_path / "a.png", exif=b"Exif\0\0garbagegarbage")
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        file.write(RGB)
+        file.write(RGB[::3, ::3])
+    for name in ("a.png", "a.tif"):
+        np.testing.assert_allclose(read(tmp_path / name), RGB / 255, atol=1e-6)

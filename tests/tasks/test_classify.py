@@ -54,12 +54,14 @@ def test_scoring_unsplit_training_data_uses_only_the_held_out_part(stripes, tmp_
     for model in (run, visionop.load(run)):
         score = visionop.evaluate("classify", stripes, model)
         assert (score.images, score.top1) == (6, run.metrics["top1"])
+    (stripes / "red" / "0.png").unlink()
+    assert visionop.evaluate("classify", stripes, run).images in (5, 6)
 
 
 def test_classes_are_matched_by_name(stripes, tmp_path):
     (stripes / "red").rename(stripes / unicodedata.normalize("NFD", "rosé $x^$"))
     run = train(stripes, tmp_path / "run")
-    shutil.copytree(next(stripes.glob("ros*")), tmp_path / "one" / "rosé $x^$")
+    shutil.copytree(next(stripes.glob("ros*")), tmp_path / "one" / "rosé $x^$" / "new")
     score = visionop.evaluate("classify", tmp_path / "one", run)
     assert (score.top1, score.images) == (1, 12)
     score.plot(tmp_path / "plot.png")
@@ -83,6 +85,22 @@ def test_splits_are_honoured_and_test_images_stay_unseen(stripes, tmp_path):
 def test_a_class_may_be_called_train(stripes, tmp_path):
     (stripes / "red").rename(stripes / "train")
     assert visionop.load(train(stripes, tmp_path / "run", epochs=1)).labels == ["blue", "green", "train"]
+    shutil.copytree(stripes / "blue", stripes / "train" / "2024")
+    with pytest.raises(VisionopError, match="could be a split, or a class like 'blue'"):
+        train(stripes, tmp_path / "other")
+
+
+def test_runs_inside_the_data_are_not_classes(stripes):
+    (stripes / "red" / "config.json").write_text("{}")
+    train(stripes, stripes / "runs" / "first", epochs=1)
+    assert visionop.load(train(stripes, stripes / "second", epochs=1)).labels == ["blue", "green", "red"]
+
+
+def test_negative_values_reach_the_model(tmp_path):
+    labels = torch.arange(24) % 2
+    images = -0.1 - 0.2 * labels.view(-1, 1, 1, 1) - 0.05 * torch.rand(24, 3, 32, 32)
+    run = train(TensorDataset(images, labels), tmp_path / "run")
+    assert [best(image, run) for image in images[:2]] == ["0", "1"]
 
 
 def test_bad_data_is_named_before_training(stripes, tmp_path):
@@ -129,6 +147,8 @@ def test_dim_five_channel_microscope_files(tmp_path):
     assert run.metrics["top1"] == 1
     with pytest.raises(VisionopError, match="has 3 channels, but the model takes 5"):
         visionop.classify(np.zeros((8, 8, 3), np.uint8), run)
+    with pytest.raises(VisionopError, match="save it at their bit depth"):
+        visionop.classify(np.full((8, 8, 5), 120, np.uint8), run)
 
 
 def test_torch_datasets(stripes, tmp_path):
@@ -170,11 +190,12 @@ def test_torchvision_data_by_timms_name(tmp_path, monkeypatch):
         train("torch/mist", tmp_path / "other")
 
 
-def test_init_starts_from_a_run_with_other_classes(stripes, tmp_path):
+@pytest.mark.parametrize("given_as", [Path, visionop.load])
+def test_init_starts_from_a_run_with_other_classes(given_as, stripes, tmp_path):
     first = train(stripes, tmp_path / "first", epochs=1)
     shutil.rmtree(stripes / "red")
     second = visionop.load(
-        visionop.train("classify", stripes, tmp_path / "second", model=first, epochs=1, lr=1e-9)
+        visionop.train("classify", stripes, tmp_path / "second", model=given_as(first), epochs=1, lr=1e-9)
     )
     assert second.labels == ["blue", "green"]
     assert relative_error(second.network.stem[0].weight, visionop.load(first).network.stem[0].weight) < 1e-6
@@ -218,11 +239,12 @@ def test_imagenet_folders_are_matched_by_wordnet_id(shared_data, tmp_path):
 
 
 @pytest.mark.parametrize("stored", sorted(STORED_RUNS.glob("format_*")), ids=lambda path: path.name)
-def test_stored_runs_of_every_format_still_predict_and_resume(stored, stripes, tmp_path):
+def test_stored_runs_of_every_format_still_predict_and_resume(stored, tmp_path):
     out = shutil.copytree(stored, tmp_path / "run")
     x = torch.linspace(0, 1, 3 * 40 * 56).mul(997).frac().view(1, 3, 40, 56)
     assert relative_error(visionop.load(out)(x)[0], json.loads((stored / "logits.json").read_text())) < 1e-4
-    assert visionop.train("classify", stripes, out, resume=True).metrics["epoch"] == 10
+    data = TensorDataset(torch.rand(20, 3, 32, 32), torch.arange(20) % 2)
+    assert visionop.train("classify", data, out, resume=True).metrics["epoch"] == 3
 
 
 def test_damaged_and_newer_runs_are_named(stripes, tmp_path):

@@ -110,6 +110,8 @@ def test_resuming_after_ctrl_c_equals_an_unbroken_run(step, stripes, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         train(stripes, tmp_path / "run", loss=loss_that(press_ctrl_c, [step]), **arguments)
     assert runs.Run(tmp_path / "run").read_checkpoint()[1]["position"]["step"] == step + 1
+    with pytest.raises(VisionopError, match="with a loss of your own"):
+        visionop.train("classify", stripes, tmp_path / "run", resume=True)
     resumed = visionop.train(
         "classify", stripes, tmp_path / "run", loss=F.cross_entropy, resume=True, device="cpu"
     )
@@ -216,3 +218,16 @@ def test_bad_settings_are_refused_before_anything_is_written(options, stripes, t
     with pytest.raises(VisionopError, match=next(iter(options))):
         train(stripes, tmp_path / "run", **options)
     assert not (tmp_path / "run").exists()
+
+
+def test_other_peoples_files_are_never_overwritten(stripes, tmp_path):
+    (tmp_path / "config.json").write_text('{"mine": 1}')
+    with pytest.raises(VisionopError, match="left alone"):
+        train(stripes, tmp_path, overwrite=True)
+    assert (tmp_path / "config.json").read_text() == '{"mine": 1}'
+
+
+def test_resuming_with_another_split_is_refused(stripes, tmp_path):
+    train(stripes, tmp_path / "run", epochs=1, val_data=stripes)
+    with pytest.raises(VisionopError, match="another split"):
+        train(stripes, tmp_path / "run", epochs=1, resume=True)

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import skimage.data
 
+from ..backbones import DEFAULT_BACKBONE
 from ..files.figures import saved_figure
 from ..tasks.classify.predict import Prediction, likeliest, probabilities
-from ..tasks.classify.starting_point import DEFAULT_BACKBONE
 from .models import Device, ready
 
 PHOTOGRAPHS = ("chelsea", "coffee", "rocket", "camera")

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
+from ..backbones import DEFAULT_BACKBONE
 from ..errors import VisionopError
 from ..files.images import ImageLike
 from ..tasks.classify.predict import Prediction, likeliest, probabilities
 from ..tasks.classify.score import Score, score
 from ..tasks.classify.sources import Data
-from ..tasks.classify.starting_point import DEFAULT_BACKBONE
 from .models import Device, ModelLike, check_task, ready
 
 

@@ -5,13 +5,14 @@ import os
 from dataclasses import asdict, fields
 from typing import Any
 
+from accelerate.utils import gather_object
 from torch import nn
 
+from ..console import note
 from ..errors import VisionopError
 from ..files.runs import Run
 from ..hardware import pick_device
 from ..tasks.classify import recipe
-from ..tasks.classify.model import Classifier
 from ..tasks.classify.sources import Data
 from ..training.job import Loss, Settings
 from ..training.loop import Trainer, start_processes
@@ -52,19 +53,19 @@ def train(
     """
     check_task(task)
     run = Run(out)
-    network = (
-        model.network if isinstance(model, Classifier) else model if isinstance(model, nn.Module) else None
-    )
+    network = model if isinstance(model, nn.Module) else None
     if model is not None and not isinstance(model, nn.Module):
         options["model"] = _starting_name(model, run)
     options = {name: value for name, value in options.items() if value is not None}
     has_started = _check_folder(run, resume, overwrite)
     if has_started:
-        options = _stored_options(run, options)
+        options = _stored_options(run, options, has_own_loss=loss is not None)
     settings, task_options = _split_options(options)
     chosen_device = pick_device(device)
     accelerator = start_processes(chosen_device)
     has_checkpoint = has_started and run.checkpoint_path.exists()
+    if len(set(gather_object([has_checkpoint]))) > 1:
+        raise VisionopError(f"{run.folder}: only some processes can see it; put it on a shared disk")
     with private_generators(settings.seed):
         job = recipe.prepare(data, val_data, task_options, network, loss, run if has_checkpoint else None)
         trainer = Trainer(job, settings, run, accelerator, chosen_device, workers)
@@ -76,12 +77,18 @@ def train(
                     {
                         "task": task,
                         "model": job.description,
+                        "has_own_loss": loss is not None,
                         "options": asdict(settings) | asdict(task_options),
                     }
                 )
         if has_checkpoint:
             trainer.restore()
-        trainer.fit()
+        try:
+            trainer.fit()
+        except KeyboardInterrupt:
+            flag = "--resume in place of --overwrite" if overwrite else "--resume"
+            note(f"Stopped. The same command with {flag} continues {run.folder}.")
+            raise
     accelerator.wait_for_everyone()
     return run
 
@@ -101,7 +108,12 @@ def _check_folder(run: Run, resume: bool, overwrite: bool) -> bool:
         raise VisionopError("choose either --resume or --overwrite")
     if run.folder.exists() and not run.folder.is_dir():
         raise VisionopError(f"{run.folder}: is a file, not a folder")
-    if not run.existing_files() or overwrite:
+    existing = run.existing_files()
+    if existing and not run.exists():
+        raise VisionopError(
+            f"{existing[-1]}: is not part of a readable run, so it is left alone; choose another folder"
+        )
+    if not existing or overwrite:
         return False
     if not resume:
         raise VisionopError(
@@ -114,8 +126,13 @@ def _check_folder(run: Run, resume: bool, overwrite: bool) -> bool:
     return True
 
 
-def _stored_options(run: Run, given: dict[str, Any]) -> dict[str, Any]:
-    stored = run.read_config()["options"]
+def _stored_options(run: Run, given: dict[str, Any], has_own_loss: bool) -> dict[str, Any]:
+    config = run.read_config()
+    if config["has_own_loss"] != has_own_loss:
+        raise VisionopError(
+            f"{run.folder}: was started {'without' if has_own_loss else 'with'} a loss of your own"
+        )
+    stored = config["options"]
     for name, value in json.loads(json.dumps(given)).items():
         if name in stored and stored[name] != value:
             raise VisionopError(

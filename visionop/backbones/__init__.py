@@ -3,4 +3,6 @@
 from .spectral_convnext import SpectralConvNeXt
 from .spectral_vit import SpectralViT
 
-__all__ = ["SpectralConvNeXt", "SpectralViT"]
+DEFAULT_BACKBONE = "afno_atto"
+
+__all__ = ["DEFAULT_BACKBONE", "SpectralConvNeXt", "SpectralViT"]

@@ -44,8 +44,10 @@ def init_module(module: nn.Module) -> None:
 
 def require_weights(state_dict: Mapping[str, Tensor], model: nn.Module) -> None:
     """Refuse a checkpoint that does not fit the body. timm itself would not once the head has changed."""
-    found = {key for key in state_dict if not key.startswith("head.")}
-    needed = {key for key in model.state_dict() if not key.startswith("head.")}
+    # The classifier may change, and a checkpoint of features alone has no head at all.
+    optional = "head.fc." if any(key.startswith("head.") for key in state_dict) else "head."
+    found = {key for key in state_dict if not key.startswith(optional)}
+    needed = {key for key in model.state_dict() if not key.startswith(optional)}
     if needed - found:
         raise RuntimeError(f"the checkpoint lacks {', '.join(sorted(needed - found))}")
     if found - needed:

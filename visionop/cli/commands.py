@@ -11,6 +11,7 @@ import typer
 
 import visionop
 
+from ..backbones import DEFAULT_BACKBONE
 from ..console import is_first_process, note, printable
 from ..errors import VisionopError
 from ..files.atomic import unused_path
@@ -55,7 +56,7 @@ def demo(
 @app.command()
 def classify(
     images: Annotated[list[Path], typer.Argument(help="Image files, or folders of them.")],
-    model: Model = "afno_atto",
+    model: Model = DEFAULT_BACKBONE,
     top: Annotated[int, typer.Option(min=1, help="Labels to show for each image.")] = 3,
     as_json: Json = False,
     device: Device = None,
@@ -92,7 +93,7 @@ def train(
     task: Task,
     data: Data,
     out: Annotated[Path, typer.Option("--out", "-o", help="The run folder.")],
-    backbone: Annotated[str | None, typer.Option(help="A timm name. [default: afno_atto]")] = None,
+    backbone: Annotated[str | None, typer.Option(help=f"A timm name. [default: {DEFAULT_BACKBONE}]")] = None,
     init: Annotated[
         str | None, typer.Option(help="A run folder or pretrained timm name to start from.")
     ] = None,
@@ -116,30 +117,26 @@ def train(
     """Train or fine-tune a model."""
     if backbone and init:
         raise VisionopError("choose either --backbone or --init")
-    try:
-        run = visionop.train(
-            task,
-            data,
-            out,
-            model=backbone or init,
-            epochs=epochs,
-            minutes=minutes,
-            lr=lr,
-            batch_size=batch_size,
-            image_size=image_size,
-            seed=seed,
-            pretrained=pretrained,
-            backbone_args=dict(map(_parse_argument, backbone_arg or [])) or None,
-            augment=augment,
-            precision=precision,
-            workers=workers,
-            resume=resume,
-            overwrite=overwrite,
-            device=device,
-        )
-    except KeyboardInterrupt:
-        note("Stopped. Run the same command with --resume to go on.")
-        raise typer.Exit(130) from None
+    run = visionop.train(
+        task,
+        data,
+        out,
+        model=backbone or init,
+        epochs=epochs,
+        minutes=minutes,
+        lr=lr,
+        batch_size=batch_size,
+        image_size=image_size,
+        seed=seed,
+        pretrained=pretrained,
+        backbone_args=dict(map(_parse_argument, backbone_arg or [])) or None,
+        augment=augment,
+        precision=precision,
+        workers=workers,
+        resume=resume,
+        overwrite=overwrite,
+        device=device,
+    )
     if is_first_process():
         top1 = f": validation top-1 {run.metrics['top1']:.1%}" if "top1" in run.metrics else ""
         print(f"Saved {printable(str(out))}{top1}")
@@ -149,7 +146,7 @@ def train(
 def evaluate(
     task: Task,
     data: Data,
-    model: Model = "afno_atto",
+    model: Model = DEFAULT_BACKBONE,
     out: Annotated[
         Path | None, typer.Option("--out", "-o", help="The plot. [default: a new confusion.png]")
     ] = None,

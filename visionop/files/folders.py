@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from .runs import CURVES_NAME, Run
+
 IMAGE_SUFFIXES = frozenset(
     ".avif .bmp .gif .heic .heif .jfif .jp2 .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
 )
@@ -13,16 +15,20 @@ def subfolders(folder: Path) -> list[Path]:
 
 
 def find_images(folder: Path, ancestors: frozenset[Path] = frozenset()) -> list[Path]:
-    """Image files at any depth, in a fixed order. Links are followed, except back up the tree."""
+    """Image files at any depth, in a fixed order. Links are followed, but not in circles."""
     if folder.resolve() in ancestors:
         return []
     images = []
     for entry in _visible_entries(folder):
         if entry.is_dir():
             images += find_images(entry, ancestors | {folder.resolve()})
-        elif entry.suffix.lower() in IMAGE_SUFFIXES:
+        elif entry.suffix.lower() in IMAGE_SUFFIXES and not _is_plot_of_a_run(entry):
             images.append(entry)
     return images
+
+
+def _is_plot_of_a_run(path: Path) -> bool:
+    return path.name == CURVES_NAME and Run(path.parent).exists()
 
 
 def _visible_entries(folder: Path) -> list[Path]:

@@ -2,7 +2,10 @@
 
 import io
 import os
+import struct
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,7 +15,7 @@ import torch
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from ..errors import VisionopError, first_line
-from .raster import Raster, check_single_frame, check_size, turn_upright
+from .raster import Raster, check_single_frame, check_size, ends_in_opacity, turn_upright
 
 ImageLike = str | os.PathLike[str] | Image.Image | np.ndarray | torch.Tensor
 
@@ -28,29 +31,34 @@ def to_raster(image: ImageLike, min_side: int | None = None) -> Raster:
     if isinstance(image, str | os.PathLike):
         return read_image(Path(image), min_side)
     if isinstance(image, Image.Image):
-        return _from_pillow(image)
+        with _errors_naming(getattr(image, "filename", "") or "the Pillow image"):
+            return _from_pillow(image)
     if isinstance(image, torch.Tensor):
         image = image.detach().cpu()
         image = image.float() if image.is_floating_point() else image
-        return _from_array(
-            (image.movedim(0, -1) if image.dim() == 3 else image).numpy(), may_have_alpha=False
-        )
+        return Raster(_checked((image.movedim(0, -1) if image.dim() == 3 else image).numpy()))
     if isinstance(image, np.ndarray):
-        return _from_array(image, may_have_alpha=True)
+        return Raster(pixels := _checked(image), ends_in_opacity(pixels))
     raise VisionopError(f"an image must be a path, Pillow image, array or tensor, not {type(image).__name__}")
 
 
 def read_image(path: Path, min_side: int | None = None) -> Raster:
     """Read one image. With `min_side`, a large JPEG may be decoded at a smaller size, down to that side."""
-    try:
+    with _errors_naming(path):
         return _decode(path, min_side)
+
+
+@contextmanager
+def _errors_naming(source: object) -> Iterator[None]:
+    try:
+        yield
     except VisionopError as error:
-        raise VisionopError(f"{path}: {error}") from None
+        raise VisionopError(f"{source}: {error}") from None
     except UnidentifiedImageError:
-        raise VisionopError(f"{path}: not an image, or in a format that cannot be read") from None
+        raise VisionopError(f"{source}: not an image, or in a format that cannot be read") from None
     except Exception as error:  # Decoders signal damage with every type of error.
         cause = getattr(error, "strerror", None) or f"damaged or truncated image ({first_line(error)})"
-        raise VisionopError(f"{path}: {cause}") from error
+        raise VisionopError(f"{source}: {cause}") from error
 
 
 def _decode(path: Path, min_side: int | None) -> Raster:
@@ -74,8 +82,7 @@ def _decode(path: Path, min_side: int | None) -> Raster:
         if image.format == "PNG" and header[PNG_DEPTH_OFFSET] == 16:
             import imagecodecs  # Pillow would cut colour to 8 bits.
 
-            raster = _from_array(imagecodecs.png_decode(path.read_bytes()), may_have_alpha=True)
-            return Raster(turn_upright(raster.pixels, _orientation(image)), raster.has_alpha)
+            return _upright(imagecodecs.png_decode(path.read_bytes()), _orientation(image))
         if min_side is not None:
             image.draft(None, (min_side, min_side))
         return _from_pillow(image)
@@ -103,11 +110,19 @@ def _from_pillow(image: Image.Image) -> Raster:
         image = _to_srgb(image)
         mode += "A" if image.has_transparency_data else ""
         pixels = np.array(image if image.mode == mode else image.convert(mode))
-    return _from_array(turn_upright(pixels, orientation), may_have_alpha=True)
+    return _upright(pixels, orientation)
+
+
+def _upright(decoded: np.ndarray, orientation: int) -> Raster:
+    pixels = _checked(decoded)
+    return Raster(turn_upright(pixels, orientation), has_alpha=pixels.shape[2] in (2, 4))
 
 
 def _orientation(image: Image.Image) -> int:
-    return image.getexif().get(ExifTags.Base.Orientation, 1)
+    try:
+        return image.getexif().get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, ValueError, struct.error):  # Malformed metadata does no harm to the pixels.
+        return 1
 
 
 def _to_srgb(image: Image.Image) -> Image.Image:
@@ -126,8 +141,7 @@ def _to_srgb(image: Image.Image) -> Image.Image:
         return image
 
 
-def _from_array(pixels: np.ndarray, may_have_alpha: bool) -> Raster:
+def _checked(pixels: np.ndarray) -> np.ndarray:
     if pixels.ndim not in (2, 3) or pixels.size == 0 or pixels.dtype.kind not in "buif":
         raise VisionopError(f"an array of shape {pixels.shape} and type {pixels.dtype} is not an image")
-    pixels = np.atleast_3d(pixels)
-    return Raster(pixels, may_have_alpha and pixels.shape[2] in (2, 4))
+    return np.atleast_3d(pixels)

@@ -27,6 +27,17 @@ def check_single_frame(frames: int) -> None:
         raise VisionopError(f"holds {frames} pages or frames; save the one that you mean as its own file")
 
 
+def ends_in_opacity(pixels: np.ndarray) -> bool:
+    """For bare arrays, where a second or fourth channel may as well be a stain: opacity is often full."""
+    if pixels.shape[2] not in (2, 4):
+        return False
+    return bool(np.mean(pixels[..., -1] == full_scale(pixels)) >= 0.01)
+
+
+def full_scale(pixels: np.ndarray) -> int:
+    return np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else 1
+
+
 def turn_upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     """Apply an EXIF or TIFF orientation."""
     if orientation in (5, 6, 7, 8):

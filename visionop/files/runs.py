@@ -14,6 +14,7 @@ from ..errors import VisionopError, first_line
 from .atomic import atomic_write, remove_partial_files
 
 FORMAT_VERSION = 1
+CURVES_NAME = "curves.png"
 
 
 class Run:
@@ -25,7 +26,7 @@ class Run:
         self.weights_path = self.folder / "model.safetensors"
         self.checkpoint_path = self.folder / "checkpoint.safetensors"
         self.metrics_path = self.folder / "metrics.json"
-        self.curves_path = self.folder / "curves.png"
+        self.curves_path = self.folder / CURVES_NAME
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -38,6 +39,17 @@ class Run:
         """The last validation, which after a finished run is that of the saved weights."""
         history = _read_json(self.metrics_path)["history"]
         return history[-1] if history else {}
+
+    def exists(self) -> bool:
+        """Whether the folder holds a run, rather than nothing or other people's files of the same names."""
+        try:
+            config = _read_json(self.config_path)
+        except (OSError, VisionopError):
+            return False
+        return isinstance(config, dict) and {"format_version", "task", "model", "options"} <= config.keys()
+
+    def is_unfinished(self) -> bool:
+        return self.metrics_path.exists() and not _read_json(self.metrics_path)["finished"]
 
     def existing_files(self) -> list[Path]:
         return [path for path in self._files() if path.exists()]
@@ -56,10 +68,7 @@ class Run:
         if not self.config_path.exists():
             raise VisionopError(f"{self.folder}: not a run folder, as it has no config.json")
         config = _read_json(self.config_path)
-        if (
-            not isinstance(config, dict)
-            or not {"format_version", "task", "model", "options"} <= config.keys()
-        ):
+        if not self.exists():
             raise VisionopError(f"{self.config_path}: not the configuration of a visionop run")
         if config["format_version"] != FORMAT_VERSION:
             raise VisionopError(

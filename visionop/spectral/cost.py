@@ -33,7 +33,7 @@ def convolution_route(axes: list[Axis], x: Tensor, kernel: Tensor) -> str:
     direct = samples * (4 * taps if x.is_cuda else max(taps // 2, 250))
     if training:
         direct = direct * 3 // 2
-    matrix, fft = _matrix_cost(axes, x, x.shape[0] * x.shape[1]), _fft_cost(axes, x)
+    matrix, fft = _matrix_cost(axes, x, x.shape[0] * x.shape[1]), _fft_cost(axes, x) * 3 // 2
     padded = 1
     for axis in axes:
         padded *= axis.intervals
@@ -61,7 +61,7 @@ def _fft_cost(axes: list[Axis], like: Tensor) -> int:
     cost = 0
     for axis in axes:
         cost += _samples(axes) // axis.samples * period(axis)
-    return cost * (100 if like.is_cuda else 65)
+    return cost * (100 if like.is_cuda else 48 if axes[0].orthonormal else 65)
 
 
 def _samples(axes: list[Axis]) -> int:
@@ -89,7 +89,7 @@ def prefers_one_product(table: Tensor, inner: int) -> bool:
 
 
 def prefers_grouped_convolution(z: Tensor) -> bool:
-    """Whether `(N, blocks, width)` is large enough for oneDNN, which can double the speed of BLAS, to pay."""
+    """Whether `(blocks, N, width)` is large enough for oneDNN, which can double the speed of BLAS, to pay."""
     return suits_onednn(z) and z.shape[2] >= 48 and z.numel() > 2**17
 
 

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .cost import prefers_grouped_convolution
+from .block_product import block_product
 from .runtime import is_exporting
 
 
@@ -49,27 +49,19 @@ def block_mlp(
     part_axis = 4 if interleaved else 3
     z = coefficients.flatten(2, -2).unflatten(-1, [w1.shape[1], w1.shape[2]]).movedim(1, part_axis)
     grouped = z.shape
-    z = _block_linear(z.reshape(-1, w1.shape[1], 2 * w1.shape[2]), w1, b1, interleaved)
-    z = _block_linear(F.relu(z), w2, b2, interleaved)
+    z = z.reshape(-1, w1.shape[1], 2 * w1.shape[2]).transpose(0, 1)
+    z = _complex_linear(_complex_linear(z, w1, b1, interleaved).relu_(), w2, b2, interleaved)
     if shrinkage > 0:
         z = F.softshrink(z, shrinkage)
-    return z.reshape(grouped).movedim(part_axis, 1).reshape(coefficients.shape)
+    return z.transpose(0, 1).reshape(grouped).movedim(part_axis, 1).reshape(coefficients.shape)
 
 
-def _block_linear(z: Tensor, weight: Tensor, bias: Tensor | None, interleaved: bool) -> Tensor:
-    """`(N, blocks, 2 × in)` to `(N, blocks, 2 × out)`."""
-    blocks = weight.shape[1]
+def _complex_linear(z: Tensor, weight: Tensor, bias: Tensor | None, interleaved: bool) -> Tensor:
+    """`(blocks, N, 2 × in)` to `(blocks, N, 2 × out)`."""
+    blocks, rows = z.shape[0], z.shape[2]
     real, imaginary = weight.unbind(0)
-    matrix = torch.cat([real, imaginary, -imaginary, real]).view(2, 2, blocks, weight.shape[2], -1)
-    matrix = matrix.permute([2, 3, 0, 4, 1] if interleaved else [2, 0, 3, 1, 4]).reshape(
-        blocks, z.shape[2], -1
-    )
+    matrices = torch.cat([real, imaginary, -imaginary, real]).view(2, 2, blocks, weight.shape[2], -1)
+    matrices = matrices.permute([2, 3, 0, 4, 1] if interleaved else [2, 0, 3, 1, 4]).reshape(blocks, rows, -1)
     if bias is not None:
         bias = bias.movedim(0, 2 if interleaved else 1).reshape(blocks, 1, -1)
-    if prefers_grouped_convolution(z):
-        image = z.reshape(1, z.shape[0], 1, -1).permute(0, 3, 1, 2)
-        kernel = matrix.transpose(1, 2).reshape(-1, z.shape[2], 1, 1)
-        image = F.conv2d(image, kernel, None if bias is None else bias.flatten(), groups=blocks)
-        return image.permute(0, 2, 3, 1).reshape(z.shape[0], blocks, -1)
-    z = z.transpose(0, 1)
-    return (torch.bmm(z, matrix) if bias is None else torch.baddbmm(bias, z, matrix)).transpose(0, 1)
+    return block_product(z, matrices, bias)

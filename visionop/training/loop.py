@@ -6,7 +6,7 @@ import time
 
 import torch
 from accelerate import Accelerator
-from accelerate.utils import gather_object
+from accelerate.utils import broadcast, gather_object
 from torch import Tensor
 
 from ..console import note, progress_bar
@@ -80,6 +80,7 @@ class Trainer:
         if position.finished:
             self._save()  # A kill may have fallen between the checkpoint and the other files.
             return
+        self.shared_model.train()
         started = time.monotonic() - position.seconds
         next_validation = next_save = 0.0
         last_save = position.seconds
@@ -127,8 +128,6 @@ class Trainer:
         lr = self._lr()
         for group in self.optimizer.param_groups:
             group["lr"] = lr * group.get("lr_scale", 1.0)
-        if not self.shared_model.training or position.step == 0:
-            self.shared_model.train()
         buffers = [(buffer, buffer.clone()) for buffer in self.model.buffers()]
         with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
             outputs = self.shared_model(inputs)
@@ -179,12 +178,15 @@ class Trainer:
     def _validate(self) -> dict[str, float]:
         """In float32, as the saved model will be used."""
         self.shared_model.eval()
+        if self.batches.processes > 1:
+            broadcast(list(self.model.buffers()))  # The first process's batch statistics are the saved ones.
         sums = []
         for inputs, targets in self.batches.validation(self.job.val_set):
             outputs = self.model(inputs)
             sums.append(
                 (self.job.loss(outputs, targets).item() * len(inputs), self.job.tally(outputs, targets).cpu())
             )
+        self.shared_model.train()
         losses, tallies = zip(*gather_object(sums))
         return {"val_loss": sum(losses) / len(self.job.val_set)} | self.job.summarise(
             torch.stack(tallies).sum(0)

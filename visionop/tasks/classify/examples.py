@@ -40,7 +40,7 @@ class Images:
                 if isinstance(pixels, VisionopError):
                     errors.append(pixels)
                     continue
-                self.summaries.append(_summarise(pixels, self._name(index)))
+                self.summaries.append(_summarise(pixels, self.source.describe(index)))
                 cached_bytes += pixels.values.nbytes
                 if source.are_files and cached_bytes <= CACHE_BYTES:
                     self._cache[index] = pixels.values
@@ -76,11 +76,9 @@ class Images:
         try:
             return load_reduced(self.source.image(index), self.image_size)
         except VisionopError as error:
-            return error if self.source.are_files else VisionopError(f"{self._name(index)}: {error}")
-
-    def _name(self, index: int) -> str:
-        source = self.source
-        return str(source.image(index)) if source.are_files else f"item {source.keys[index]} of the data set"
+            return (
+                error if self.source.are_files else VisionopError(f"{self.source.describe(index)}: {error}")
+            )
 
 
 class Views:

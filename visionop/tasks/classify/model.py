@@ -7,6 +7,7 @@ import torch
 from timm.data import ImageNetInfo, infer_imagenet_subset
 from torch import Tensor, nn
 
+from ...console import note
 from ...errors import VisionopError, first_line
 from ...files.runs import Run
 from ..networks import create_network, network_config
@@ -23,8 +24,8 @@ class Spec:
         label_ids: Second names of the labels, such as WordNet ids.
         crop_fraction: The share of the short side that prediction looks at.
         value_range: The units of the pixels that the model was trained on.
-        data_id: A digest of the names and classes of the training split.
-        held_out: Whether training set part of that split aside for validation.
+        data_id: A digest of the training images' names and sizes.
+        held_out_cuts: Where training split each class, if the data had no validation images.
     """
 
     backbone: str | None
@@ -39,7 +40,7 @@ class Spec:
     std: list[float]
     value_range: list[float] = field(default_factory=lambda: list(UNIT_RANGE))
     data_id: str | None = None
-    held_out: bool = False
+    held_out_cuts: dict[str, str] = field(default_factory=dict)
 
     @property
     def channels(self) -> int:
@@ -102,6 +103,8 @@ def from_run(run: Run, network: nn.Module | None = None) -> Classifier:
     except RuntimeError as error:
         detail = first_line(RuntimeError(str(error).partition("\n")[2]))
         raise VisionopError(f"{run.weights_path}: does not fit the model: {detail}") from error
+    if run.is_unfinished():
+        note(f"{run.folder}: training has not finished; --resume continues it.")
     return classifier
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from ...errors import VisionopError
 from ...files.images import ImageLike
 from .model import Classifier, Spec
-from .views import centre_view, check_fit, load_reduced
+from .views import centre_view, check_brightness, check_fit, load_reduced
 
 # Batches are sized in pixels. On a CPU, small ones stay in the cache and are quicker.
 BATCH_PIXELS = {"cpu": 8 * 224**2}
@@ -46,6 +46,7 @@ def _view(image: ImageLike, spec: Spec) -> Tensor | VisionopError:
     try:
         pixels = load_reduced(image, spec.image_size)
         check_fit(pixels, spec, image)
+        check_brightness(pixels, spec, image)
         return centre_view(pixels.values, spec)
     except VisionopError as error:
         return error

@@ -14,12 +14,12 @@ from ...errors import VisionopError
 from ...files.runs import Run
 from ...training.job import Job, Loss
 from .examples import Images, Views
-from .model import read_spec, untrained
+from .model import Classifier, read_spec, untrained
 from .sources import Data, open_for_training
-from .starting_point import RANDOM_WEIGHTS, Options, starting_model, starting_spec
+from .starting_point import RANDOM_WEIGHTS, UNKNOWN_WEIGHTS, Options, starting_model, starting_spec
 from .views import centre_view, random_view
 
-FINE_TUNING_LR, SCRATCH_LR = 1e-3, 1e-3
+FINE_TUNING_LR, SCRATCH_LR = 2.5e-4, 5e-4
 LAYER_DECAY = 0.8
 WEIGHT_DECAY = 0.05
 LABEL_SMOOTHING = 0.1
@@ -35,16 +35,16 @@ def prepare(
 ) -> Job:
     """The job of a new run, or of `resumed`, whose weights the loop will then restore."""
     start = read_spec(resumed) if resumed else starting_spec(options, network)
-    train, val, digest, held_out = open_for_training(data, val_data)
+    train, val, cuts = open_for_training(data, val_data)
     train_images, val_images = Images(train, start.image_size), Images(val, start.image_size)
     if resumed:
-        if digest != start.data_id:
+        if train.digest() != start.data_id:
             raise VisionopError(
-                f"{resumed.folder}: was started on other images or classes than those of {train.name}"
+                f"{resumed.folder}: was started on other images than those of {train.name}, or another split"
             )
-        model = untrained(start, network)
+        model = untrained(start, None if isinstance(network, Classifier) else network)
     else:
-        start = replace(start, data_id=digest, held_out=held_out)
+        start = replace(start, data_id=train.digest(), held_out_cuts=cuts)
         model = starting_model(start, train_images.summaries, train.classes, options, network)
     spec = model.spec
     for images in (train_images, val_images):
@@ -54,7 +54,7 @@ def prepare(
     note(f"{spec.backbone or 'The network'} at {spec.image_size} pixels, starting from {spec.origin}.")
     centre = partial(centre_view, spec=spec)
     augmented = partial(random_view, spec=spec, flip=options.augment == "crop-flip")
-    from_scratch = spec.origin == RANDOM_WEIGHTS
+    from_scratch = spec.origin in (RANDOM_WEIGHTS, UNKNOWN_WEIGHTS)
     return Job(
         model=model,
         parameter_groups=_parameter_groups(model.network, from_scratch),

@@ -11,7 +11,7 @@ from ...errors import VisionopError
 from ...files.figures import saved_figure
 from .model import Classifier, Spec
 from .predict import probabilities
-from .sources import Data, Source, hold_out, open_for_scoring
+from .sources import Data, Source, open_for_scoring, split_at
 
 MAX_NAMED_CLASSES, MAX_DRAWN_CLASSES = 30, 1000
 
@@ -58,11 +58,9 @@ class Score:
 
 
 def score(classifier: Classifier, data: Data) -> Score:
-    source, is_unsplit = open_for_scoring(data)
-    if is_unsplit and source.digest() == classifier.spec.data_id and classifier.spec.held_out:
-        _, source = hold_out(source)
-    if not len(source):
-        raise VisionopError(f"{source.name}: has no images")
+    source, cuts = open_for_scoring(data), classifier.spec.held_out_cuts
+    if not set(cuts.values()).isdisjoint(source.keys):  # These are the images that the run split by itself.
+        _, source = split_at(source, cuts)
     indices = _match_by_name(source, classifier.spec)
     confusion: Counter[tuple[int, int]] = Counter()
     rows = probabilities(classifier, map(source.image, range(len(source))))

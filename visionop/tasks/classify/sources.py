@@ -8,16 +8,19 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock
 from timm.data import create_dataset
 from torch.utils.data import IterableDataset, Subset
 
 from ...errors import VisionopError, first_line
 from ...files.folders import find_images, subfolders
 from ...files.images import ImageLike
+from ...files.runs import Run
 
 Data = str | os.PathLike[str] | torch.utils.data.Dataset | Sequence[tuple[Any, Any]]
 
@@ -38,7 +41,7 @@ class Source:
     """Images with a class name each.
 
     Attributes:
-        keys: A name for each image that survives moving the data.
+        keys: A hash for each image that survives moving the data.
         are_files: Files may be read in parallel and cached. A `Dataset` may augment, so it never is.
     """
 
@@ -55,13 +58,20 @@ class Source:
     def image(self, index: int) -> ImageLike:
         return self.images[index] if self.are_files else self.images[index][0]
 
+    def describe(self, index: int) -> str:
+        if self.are_files:
+            return str(self.images[index])
+        return (
+            f"item {self.images.indices[index] if isinstance(self.images, Subset) else index} of the data set"
+        )
+
     def subset(self, indices: list[int], name: str) -> "Source":
         labels, keys = [self.labels[i] for i in indices], [self.keys[i] for i in indices]
         images: Any = Subset(self.images, indices)  # type: ignore[arg-type]
         return Source(name, images, labels, keys, self.classes, self.are_files)
 
     def digest(self) -> str:
-        return _hash("\n".join(f"{key}\t{label}" for key, label in zip(self.keys, self.labels)))
+        return _hash(*self.keys)
 
 
 def open_splits(data: Data) -> dict[str, Callable[[], Source]]:
@@ -70,80 +80,98 @@ def open_splits(data: Data) -> dict[str, Callable[[], Source]]:
         return {"train": lambda: _from_dataset(data, "the data set")}
     path = Path(data)
     if str(data).startswith("torch/") and not path.exists():
-        return {split: lambda split=split: _from_torchvision(str(data), split) for split in ("train", "test")}  # type: ignore[misc]
+        return {split: partial(_from_torchvision, str(data), split) for split in ("train", "test")}
     if not path.is_dir():
         raise VisionopError(f"{path}: no such folder")
-    folders = {SPLIT_NAMES[f.name.lower()]: f for f in subfolders(path) if f.name.lower() in SPLIT_NAMES}
-    # A class may itself be called "train": a split holds folders.
-    folders = {split: folder for split, folder in folders.items() if subfolders(folder)} or {"train": path}
-    return {split: lambda folder=folder: _from_folder(folder) for split, folder in folders.items()}  # type: ignore[misc]
+    return {split: partial(_from_folder, folder) for split, folder in _split_folders(path).items()}
 
 
-def open_for_scoring(data: Data) -> tuple[Source, bool]:
-    """The validation split, else the test split, else everything; and whether it is the last."""
+def _split_folders(path: Path) -> dict[str, Path]:
+    named = {SPLIT_NAMES[f.name.lower()]: f for f in subfolders(path) if f.name.lower() in SPLIT_NAMES}
+    others = [folder for folder in subfolders(path) if folder not in named.values()]
+    splits = {split: folder for split, folder in named.items() if subfolders(folder)}
+    if named and not splits and not others:
+        raise _no_classes(next(iter(named.values())))
+    if len(splits) == 1 and (beside := next(filter(find_images, others), None)):  # "train" may be a vehicle.
+        (folder,) = splits.values()
+        raise VisionopError(
+            f"{folder}: could be a split, or a class like '{beside.name}'; name it as the data, or rename it"
+        )
+    return splits or {"train": path}
+
+
+def open_for_scoring(data: Data) -> Source:
+    """The validation split, else the test split, else everything."""
     splits = open_splits(data)
-    split = next(name for name in ("val", "test", "train") if name in splits)
-    return splits[split](), split == "train"
+    return next(splits[name] for name in ("val", "test", "train") if name in splits)()
 
 
-def open_for_training(data: Data, val_data: Data | None) -> tuple[Source, Source, str, bool]:
-    """Training and validation images, the training split's digest, and whether part of it was held out."""
+def open_for_training(data: Data, val_data: Data | None) -> tuple[Source, Source, dict[str, str]]:
+    """Training images, validation images, and the cuts that held those out if the data had none."""
     splits = open_splits(data)
     if "train" not in splits:
         raise VisionopError(f"{data}: has no train folder")
     train = splits["train"]()
-    digest = train.digest()
     if len(set(train.labels)) < 2:
         raise VisionopError(f"{train.name}: has only one class, '{train.labels[0]}'; at least two are needed")
-    if val_data is not None:
-        val, _ = open_for_scoring(val_data)
-    elif "val" in splits:
-        val = splits["val"]()
-    else:
-        train, val = hold_out(train)
+    if val_data is None and "val" not in splits:
+        cuts = _choose_cuts(train)
+        return *split_at(train, cuts), cuts
+    val = splits["val"]() if val_data is None else open_for_scoring(val_data)
     if unknown := sorted(set(val.labels) - set(train.classes)):
         raise VisionopError(f"{val.name}: class '{unknown[0]}' has no training images")
-    return train, val, digest, val_data is None and "val" not in splits
+    return train, val, {}
 
 
-def hold_out(source: Source) -> tuple[Source, Source]:
-    """Set part of each class aside, by a hash of the names, so that every run holds out the same images."""
-    members = defaultdict(list)
-    for index in sorted(range(len(source)), key=lambda index: _hash(source.keys[index])):
-        members[source.labels[index]].append(index)
-    held: set[int] = set()
-    for indices in members.values():
-        held.update(indices[: min(len(indices) - 1, max(1, round(HELD_OUT_SHARE * len(indices))))])
-    kept = [index for index in range(len(source)) if index not in held]
-    return source.subset(kept, source.name), source.subset(
-        sorted(held), f"the held-out part of {source.name}"
-    )
+def _choose_cuts(source: Source) -> dict[str, str]:
+    """For each class, the key up to which its images are held out.
+
+    Keys are hashes, so the choice is arbitrary but the same on every run, and it still separates seen
+    from unseen images after others have been added or removed.
+    """
+    keys = defaultdict(list)
+    for key, label in sorted(zip(source.keys, source.labels)):
+        keys[label].append(key)
+    return {
+        label: own[max(1, round(HELD_OUT_SHARE * len(own))) - 1]
+        for label, own in keys.items()
+        if len(own) > 1
+    }
+
+
+def split_at(source: Source, cuts: dict[str, str]) -> tuple[Source, Source]:
+    is_held = [key <= cuts.get(label, "") for key, label in zip(source.keys, source.labels)]
+    kept, held = ([i for i, flag in enumerate(is_held) if flag == wanted] for wanted in (False, True))
+    return source.subset(kept, source.name), source.subset(held, f"the held-out part of {source.name}")
 
 
 def _from_folder(folder: Path) -> Source:
     paths, labels = [], []
     for class_folder in subfolders(folder):
-        if (class_folder / "config.json").exists():  # A run that was saved beside the classes.
-            continue
         images = find_images(class_folder)
-        if not images:
+        if not images and not any(Run(path.parent).exists() for path in class_folder.rglob("config.json")):
             raise VisionopError(f"{class_folder}: this class has no images; add some or remove the folder")
         paths += images
         labels += [_composed(class_folder.name)] * len(images)
     if not paths:
-        raise VisionopError(
-            f"{folder}: has no class folders; put the images of each class in a folder of its own"
-        )
-    keys = [_composed(path.relative_to(folder).as_posix()) for path in paths]
+        raise _no_classes(folder)
+    keys = [_hash(_composed(path.relative_to(folder).as_posix()), path.stat().st_size) for path in paths]
     return Source(str(folder), paths, labels, keys, sorted(set(labels)), are_files=True)
+
+
+def _no_classes(folder: Path) -> VisionopError:
+    return VisionopError(
+        f"{folder}: has no class folders; put the images of each class in a folder of its own"
+    )
 
 
 def _from_torchvision(name: str, split: str) -> Source:
     root = Path(torch.hub.get_dir()).parent / "datasets"
     try:
-        dataset = create_dataset(
-            name, str(root), "train" if split == "train" else "validation", download=True
-        )
+        with FileLock(root / "download.lock"):  # The processes of one run all arrive here at once.
+            dataset = create_dataset(
+                name, str(root), "train" if split == "train" else "validation", download=True
+            )
     except (AssertionError, OSError, RuntimeError) as error:
         raise VisionopError(
             f"{name}: cannot be opened in or downloaded to {root}: {first_line(error)}"
@@ -160,7 +188,7 @@ def _from_dataset(dataset: Any, name: str) -> Source:
             )
     if not hasattr(dataset, "__len__") or not len(dataset):
         raise VisionopError(f"{name} must have a length, and at least one (image, label) pair")
-    targets = [_target(dataset[index]) for index in range(len(dataset))]
+    targets = [_target(dataset, index) for index in range(len(dataset))]
     whole = dataset
     while isinstance(whole, Subset):
         whole = whole.dataset
@@ -170,12 +198,16 @@ def _from_dataset(dataset: Any, name: str) -> Source:
     else:
         classes = [str(target) for target in sorted(set(targets), key=lambda t: (isinstance(t, str), t))]
         labels = [str(target) for target in targets]
-    return Source(
-        name, dataset, labels, [str(index) for index in range(len(labels))], classes, are_files=False
-    )
+    identity = _hash(*labels)
+    keys = [_hash(identity, index) for index in range(len(labels))]
+    return Source(name, dataset, labels, keys, classes, are_files=False)
 
 
-def _target(item: Any) -> int | str:
+def _target(dataset: Any, index: int) -> int | str:
+    try:
+        item = dataset[index]
+    except OSError as error:
+        raise VisionopError(f"item {index} of the data set cannot be read: {first_line(error)}") from error
     if not isinstance(item, tuple | list) or len(item) < 2:
         raise VisionopError(f"a data set must give (image, label) pairs, not {type(item).__name__}")
     try:
@@ -193,5 +225,5 @@ def _composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+def _hash(*parts: object) -> str:
+    return hashlib.sha256("\n".join(map(str, parts)).encode(errors="surrogateescape")).hexdigest()[:16]

@@ -1,17 +1,18 @@
 """The model that a new run starts from, fitted to its data: labels, channels, size and normalisation."""
 
+import copy
 import json
 import math
 import statistics
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import torch
 from timm.models import PretrainedCfg, get_model_args
 from torch import Tensor, nn
 
+from ...backbones import DEFAULT_BACKBONE
 from ...errors import VisionopError, first_line
 from ...files.runs import Run
 from ..networks import network_config
@@ -19,8 +20,8 @@ from ..pixels import UNIT_RANGE
 from .examples import Summary
 from .model import Classifier, Spec, build_network, from_run, read_spec
 
-DEFAULT_BACKBONE = "afno_atto"
 RANDOM_WEIGHTS = "random weights"
+UNKNOWN_WEIGHTS = "a network passed from Python"
 AUGMENTATIONS = ("crop-flip", "crop", "none")
 CROP_FRACTION = 0.95
 PRETRAINED_ENLARGEMENT = 1.4  # Pretrained features work best near the scale that they were learned at.
@@ -46,20 +47,20 @@ class Options:
 
 def starting_spec(options: Options, network: nn.Module | None) -> Spec:
     """What can be said before the data has been read."""
+    if isinstance(network, Classifier) or Run(options.model).exists():
+        if options.backbone_args or options.pretrained is False:
+            raise VisionopError("a trained model brings its own backbone and weights")
+        spec = network.spec if isinstance(network, Classifier) else read_spec(Run(options.model))
+        origin = f"an earlier model, from {spec.origin}"
+        return replace(spec, origin=origin, image_size=options.image_size or spec.image_size)
     if network is not None:
         own = getattr(network, "pretrained_cfg", None)
         config = (
             PretrainedCfg(**own) if own else PretrainedCfg(input_size=(3, MAX_IMAGE_SIZE, MAX_IMAGE_SIZE))
         )
-        backbone, origin = None, "a network passed from Python"
-    elif names_a_run(options.model):
-        if options.backbone_args or options.pretrained is False:
-            raise VisionopError(f"{options.model}: a run folder brings its own backbone and weights")
-        spec = read_spec(Run(options.model))
-        return replace(
-            spec,
-            origin=f"an earlier run, from {spec.origin}",
-            image_size=options.image_size or spec.image_size,
+        backbone, origin = (
+            None,
+            "a pretrained network passed from Python" if options.pretrained else UNKNOWN_WEIGHTS,
         )
     else:
         config = network_config(options.model)
@@ -84,8 +85,8 @@ def starting_model(
     start: Spec, summaries: list[Summary], labels: list[str], options: Options, network: nn.Module | None
 ) -> Classifier:
     spec = replace(start, labels=labels, label_ids=[])
-    if network is None and names_a_run(options.model):
-        earlier = from_run(Run(options.model))
+    if isinstance(network, Classifier) or Run(options.model).exists():
+        earlier = copy.deepcopy(network) if isinstance(network, Classifier) else from_run(Run(options.model))
         inherited: Any = earlier.network
         if labels != start.labels:
             inherited.reset_classifier(len(labels))
@@ -112,10 +113,6 @@ def starting_model(
     return _adopt(network, spec)
 
 
-def names_a_run(model: str) -> bool:
-    return Path(model, "config.json").exists()
-
-
 def _normalised_for(spec: Spec, summaries: list[Summary], channels: int) -> Spec:
     """Keep the weights' normalisation for photographs; use the data's own for dim or unscaled images."""
     usable = [summary for summary in summaries if len(summary.mean) in (1, channels)] or summaries
@@ -129,7 +126,8 @@ def _normalised_for(spec: Spec, summaries: list[Summary], channels: int) -> Spec
     value_range = [min(lows), max(highs)]
     if channels == spec.channels and value_range == spec.value_range:
         contrast = std.mean() / statistics.mean(spec.std)
-        if 1 / 4 < contrast < 4:
+        offset = (mean.mean() - statistics.mean(spec.mean)) / statistics.mean(spec.std)
+        if 1 / 4 < contrast < 4 and abs(offset) < 2.5:
             return spec
     # An empty channel is given a share of the others' spread, so that later noise in it stays small.
     floor = float(std.max()) / 100 if tuple(value_range) == UNIT_RANGE else 0.0

@@ -1,5 +1,7 @@
 """The square of an image that a classifier is shown: the centre to predict, a random one to train."""
 
+import statistics
+
 import torch
 from torch import Tensor
 from torchvision.transforms import InterpolationMode, RandomResizedCrop
@@ -9,8 +11,9 @@ from ...files.images import ImageLike
 from ..pixels import UNIT_RANGE, Pixels, as_float, image_error, load_pixels, with_channels
 from .model import Spec
 
-CROP_AREAS = [0.35, 1.0]
+CROP_AREAS = [0.12, 1.0]
 CROP_ASPECTS = [3 / 4, 4 / 3]
+MAX_DEVIATIONS = 10
 MAX_ASPECT = 4  # No view reaches far along a longer strip, and resizing all of one would be costly.
 
 
@@ -41,23 +44,40 @@ def check_fit(pixels: Pixels, spec: Spec, source: object) -> None:
         )
 
 
+def check_brightness(pixels: Pixels, spec: Spec, source: object) -> None:
+    """Refuse an image on another scale than the training images, such as an 8-bit export of dim data."""
+    values = as_float(pixels.values[:, ::3, ::3])
+    mean, spread = statistics.fmean(spec.mean), max(spec.std)
+    is_too_bright = float(values.mean()) > mean + MAX_DEVIATIONS * spread
+    is_rescaled = spread > MAX_DEVIATIONS and values.min() >= 0 and 0 < values.max() <= 1
+    if is_too_bright or is_rescaled:
+        raise image_error(
+            source,
+            f"averages {values.mean():.3g}, but the training images average {mean:.3g} ± {spread:.3g}; "
+            "save it at their bit depth and scale",
+        )
+
+
 def centre_view(values: Tensor, spec: Spec) -> Tensor:
-    resized = TF.resize(
-        values, [int(spec.image_size / spec.crop_fraction)], InterpolationMode(spec.interpolation)
-    )
-    return _for_model(TF.center_crop(resized, [spec.image_size]), spec)
+    side = int(spec.image_size / spec.crop_fraction)
+    return _for_model(TF.center_crop(_resize(values, [side], spec), [spec.image_size]), spec)
 
 
 def random_view(values: Tensor, spec: Spec, flip: bool) -> Tensor:
-    box = RandomResizedCrop.get_params(values, CROP_AREAS, CROP_ASPECTS)
-    view = TF.resized_crop(values, *box, [spec.image_size] * 2, InterpolationMode(spec.interpolation))
-    view = _for_model(view, spec)
+    crop = TF.crop(values, *RandomResizedCrop.get_params(values, CROP_AREAS, CROP_ASPECTS))
+    view = _for_model(_resize(crop, [spec.image_size] * 2, spec), spec)
     return view.flip(-1) if flip and torch.rand(()) < 0.5 else view
+
+
+def _resize(values: Tensor, size: list[int], spec: Spec) -> Tensor:
+    resized = TF.resize(values, size, InterpolationMode(spec.interpolation))
+    if not values.is_floating_point():
+        return resized
+    # Cut the overshoot where an 8-bit resize does, so that depth makes no difference.
+    return resized.clamp(min(0, float(values.min())), max(1, float(values.max())))
 
 
 def _for_model(view: Tensor, spec: Spec) -> Tensor:
     converted = with_channels(view, spec.channels)
     assert converted is not None  # `check_fit` has passed.
-    if converted.is_floating_point() and tuple(spec.value_range) == UNIT_RANGE:
-        converted = converted.clamp(0, 1)  # As the 8-bit resize does, so that depth makes no difference.
     return as_float(converted.contiguous())
