@@ -87,7 +87,7 @@ def main() -> None:
                 runners[name, layout] = runner(
                     model, x.to(memory_format=memory_format), task, options.bfloat16
                 )
-        times = race(runners, seconds=0.3 if device == "cuda" else 1.0)
+        times = race(runners, seconds=0.3 if device == "cuda" else 0.6)
         memory = {}
         for name in (ours, peer):
             key = min((key for key in times if key[0] == name), key=times.__getitem__)

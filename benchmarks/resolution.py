@@ -13,7 +13,7 @@ from torchvision.transforms import InterpolationMode, v2
 
 import visionop
 
-SCALES = (0.5, 0.75, 1, 1.5, 2, 3)
+SCALES = (0.5, 1, 1.5, 2, 3)
 
 
 def photographs(folder: Path, side: int, crop_fraction: float) -> ImageFolder:
@@ -37,6 +37,7 @@ def main() -> None:
     parser = device_parser(__doc__)
     parser.add_argument("data", type=Path, help="class folders to score on")
     parser.add_argument("runs", type=Path, nargs="+")
+    parser.add_argument("--bfloat16", action="store_true", help="run the models under autocast")
     options = parser.parse_args()
     print_header("Model", "Trained at", "Input", *(f"{scale}×" for scale in SCALES))
     for run in options.runs:
@@ -50,7 +51,10 @@ def main() -> None:
             correct = dict.fromkeys(scores, 0)
             for images, classes in DataLoader(dataset, 8):
                 images = images.to(options.device)
-                for way, logits in zip(scores, (direct(images), model(resized(images, side)))):
+                smaller = resized(images, side)
+                with torch.autocast(images.device.type, torch.bfloat16, enabled=options.bfloat16):
+                    outputs = direct(images), model(smaller)
+                for way, logits in zip(scores, outputs):
                     correct[way] += int((logits.argmax(1).cpu() == to_label[classes]).sum())
             for way, count in correct.items():
                 scores[way].append(f"{100 * count / len(dataset):.1f}")

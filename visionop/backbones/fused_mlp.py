@@ -19,11 +19,12 @@ class FusedMlp(Mlp):
 
     @torch.jit.unused
     def _can_fuse(self, x: Tensor) -> bool:
-        """Fusing skips the child modules, so none may have been replaced, wrapped or hooked."""
+        """Fusing skips the child modules, so none may have been replaced, quantised or hooked."""
         layers = list(self.children())
         return (
             spectral.suits_onednn(spectral.to_compute_dtype(x[:0]))
             and [type(layer) for layer in layers] in _PLAIN_LAYERS
+            and type(self.fc1.weight) is type(self.fc2.weight) is nn.Parameter
             and not any(layer._forward_hooks or layer._forward_pre_hooks for layer in layers)
             and getattr(self.act, "approximate", "none") == "none"
             and self.drop1.p == self.drop2.p == 0

@@ -30,6 +30,9 @@ from ..mixers import AFNOMixer, FNOMixer
 from .common import PatchConv, init_module, require_weights
 from .fused_mlp import FusedMlp
 
+# The block has a skip already. With the mixer's own as well, the stream drowns what the blocks learn.
+_MIXERS: dict[str, Callable[..., nn.Module]] = {"afno": partial(AFNOMixer, residual=False), "fno": FNOMixer}
+
 
 @register_notrace_module
 class PositionField(nn.Module):
@@ -102,7 +105,7 @@ class SpectralViT(nn.Module):
         self.patch_embed = PatchConv(in_chans, embed_dim, patch_size, patch_size, **factory)
         side = img_size if isinstance(img_size, int) else max(img_size)
         self.pos_embed = PositionField(embed_dim, max(1, side // patch_size), **factory)
-        make_mixer = partial({"afno": AFNOMixer, "fno": FNOMixer}[mixer], **mixer_args)
+        make_mixer = partial(_MIXERS[mixer], **mixer_args)
         rates: Any = calculate_drop_path_rates(drop_path_rate, depth)
         self.blocks = nn.Sequential(
             *[MixerBlock(embed_dim, make_mixer, mlp_ratio, r, **factory) for r in rates]

@@ -128,7 +128,7 @@ def train(
         batch_size=batch_size,
         image_size=image_size,
         seed=seed,
-        pretrained=pretrained,
+        pretrained=True if init and pretrained is None else pretrained,
         backbone_args=dict(map(_parse_argument, backbone_arg or [])) or None,
         augment=augment,
         precision=precision,

@@ -66,8 +66,10 @@ class AFNOMixer(nn.Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        for parameter in self.parameters():
-            nn.init.normal_(parameter, std=0.02)
+        """Each layer keeps the variance. Much smaller weights would start out under the shrinkage."""
+        for weight, bias in ((self.w1, self.b1), (self.w2, self.b2)):
+            nn.init.normal_(weight, std=(2 * weight.shape[2]) ** -0.5)
+            nn.init.zeros_(bias)
 
     def forward(self, x: Tensor) -> Tensor:
         check_feature_map(x, self.dim)

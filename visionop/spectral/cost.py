@@ -1,7 +1,8 @@
 """The cost rule: which of the exact routes to take, from shape, dtype, device and the need for gradients.
 
-Costs count float32 multiply-adds of a matrix product for each channel of each image. The constants are
-fitted to `benchmarks/routes.py`. They are integers so that `torch.compile` can reason about sizes.
+Costs count float32 multiply-adds of a matrix product for each channel of each image. The CPU's constants
+are fitted to `benchmarks/routes.py`; CUDA's are estimates. All are integers, so that `torch.compile` can
+reason about sizes.
 """
 
 import torch

@@ -1,5 +1,6 @@
 """How a classifier is trained."""
 
+import copy
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -42,7 +43,9 @@ def prepare(
             raise VisionopError(
                 f"{resumed.folder}: was started on other images than those of {train.name}, or another split"
             )
-        model = untrained(start, None if isinstance(network, Classifier) else network)
+        if isinstance(network, Classifier):  # It was only the starting point, and stays as it is.
+            network = None if start.backbone else copy.deepcopy(network.network)
+        model = untrained(start, network)
     else:
         start = replace(start, data_id=train.digest(), held_out_cuts=cuts)
         model = starting_model(start, train_images.summaries, train.classes, options, network)

@@ -41,36 +41,29 @@ class Options:
     def __post_init__(self) -> None:
         if self.image_size is not None and not 1 <= self.image_size <= MAX_IMAGE_SIZE:
             raise VisionopError(f"image_size must be from 1 to {MAX_IMAGE_SIZE}, not {self.image_size}")
+        if fixed := self.backbone_args.keys() & {"in_chans", "num_classes"}:
+            raise VisionopError(f"{min(fixed)} is set by the data, not by a backbone argument")
         if self.augment not in AUGMENTATIONS:
             raise VisionopError(f"augment must be one of {', '.join(AUGMENTATIONS)}, not '{self.augment}'")
 
 
 def starting_spec(options: Options, network: nn.Module | None) -> Spec:
     """What can be said before the data has been read."""
-    if isinstance(network, Classifier) or Run(options.model).exists():
+    if _starts_from_a_classifier(options, network):
         if options.backbone_args or options.pretrained is False:
             raise VisionopError("a trained model brings its own backbone and weights")
         spec = network.spec if isinstance(network, Classifier) else read_spec(Run(options.model))
         origin = f"an earlier model, from {spec.origin}"
         return replace(spec, origin=origin, image_size=options.image_size or spec.image_size)
+    config = _timm_config(options, network) or PretrainedCfg(input_size=(3, MAX_IMAGE_SIZE, MAX_IMAGE_SIZE))
     if network is not None:
-        own = getattr(network, "pretrained_cfg", None)
-        config = (
-            PretrainedCfg(**own) if own else PretrainedCfg(input_size=(3, MAX_IMAGE_SIZE, MAX_IMAGE_SIZE))
-        )
-        backbone, origin = (
-            None,
-            "a pretrained network passed from Python" if options.pretrained else UNKNOWN_WEIGHTS,
-        )
+        origin = "a pretrained network passed from Python" if options.pretrained else UNKNOWN_WEIGHTS
+    elif options.pretrained or (options.pretrained is None and config.has_weights):
+        origin = f"the weights of {config.hf_hub_id or options.model}"
     else:
-        config = network_config(options.model)
-        pretrained = config.has_weights if options.pretrained is None else options.pretrained
-        backbone, origin = (
-            options.model,
-            f"the weights of {config.hf_hub_id or options.model}" if pretrained else RANDOM_WEIGHTS,
-        )
+        origin = RANDOM_WEIGHTS
     return Spec(
-        backbone=backbone,
+        backbone=options.model if network is None else None,
         backbone_args=options.backbone_args,
         origin=origin,
         labels=[],
@@ -85,32 +78,51 @@ def starting_model(
     start: Spec, summaries: list[Summary], labels: list[str], options: Options, network: nn.Module | None
 ) -> Classifier:
     spec = replace(start, labels=labels, label_ids=[])
-    if isinstance(network, Classifier) or Run(options.model).exists():
+    if _starts_from_a_classifier(options, network):
         earlier = copy.deepcopy(network) if isinstance(network, Classifier) else from_run(Run(options.model))
-        inherited: Any = earlier.network
-        if labels != start.labels:
-            inherited.reset_classifier(len(labels))
-        if spec.image_size != earlier.spec.image_size and hasattr(inherited, "set_input_size"):
-            inherited.set_input_size(img_size=(spec.image_size, spec.image_size))
-        return Classifier(inherited, _normalised_for(spec, summaries, spec.channels))
+        return _inherit(earlier, _normalised_for(spec, summaries, spec.channels))
+    config = _timm_config(options, network)
     counts = Counter(len(summary.mean) for summary in summaries)
-    side = statistics.median_low(summary.short_side for summary in summaries)
-    own_config = getattr(network, "pretrained_cfg", {})
-    if network is None or own_config:
-        channels = 3 if counts.keys() <= {1, 3} else counts.most_common(1)[0][0]
-        enlarged = side * (1 if start.origin == RANDOM_WEIGHTS else PRETRAINED_ENLARGEMENT)
-        side = (
-            start.image_size
-            if own_config.get("fixed_input_size")
-            else max(MIN_DEFAULT_SIZE, 32 * math.ceil(enlarged / 32))
-        )
-    else:
-        channels = max(counts)
-    spec = replace(spec, image_size=options.image_size or min(start.image_size, side))
+    channels = 3 if config and counts.keys() <= {1, 3} else counts.most_common(1)[0][0]
+    if options.image_size is None:
+        spec = replace(spec, image_size=min(spec.image_size, _useful_size(summaries, config, spec.origin)))
     spec = _normalised_for(spec, summaries, getattr(network, "in_chans", channels))
     if network is None:
         return Classifier(build_network(spec, pretrained=spec.origin != RANDOM_WEIGHTS), spec)
     return _adopt(network, spec)
+
+
+def _starts_from_a_classifier(options: Options, network: nn.Module | None) -> bool:
+    return isinstance(network, Classifier) or Run(options.model).exists()
+
+
+def _timm_config(options: Options, network: nn.Module | None) -> PretrainedCfg | None:
+    if network is None:
+        return network_config(options.model)
+    own = getattr(network, "pretrained_cfg", None)
+    return PretrainedCfg(**own) if own else None
+
+
+def _useful_size(summaries: list[Summary], config: PretrainedCfg | None, origin: str) -> int:
+    side = statistics.median_low(summary.short_side for summary in summaries)
+    if config is None:  # The user's own network was presumably made for these images.
+        return side
+    if origin != RANDOM_WEIGHTS:
+        if config.fixed_input_size:
+            return config.input_size[-1]
+        side = round(side * PRETRAINED_ENLARGEMENT)
+    return max(MIN_DEFAULT_SIZE, 32 * math.ceil(side / 32))
+
+
+def _inherit(earlier: Classifier, spec: Spec) -> Classifier:
+    network: Any = earlier.network
+    if spec.labels != earlier.labels:
+        if not hasattr(network, "reset_classifier"):
+            raise VisionopError("the data has other classes than the network, which cannot change its head")
+        network.reset_classifier(len(spec.labels))
+    if spec.image_size != earlier.spec.image_size and hasattr(network, "set_input_size"):
+        network.set_input_size(img_size=(spec.image_size, spec.image_size))
+    return Classifier(network, spec)
 
 
 def _normalised_for(spec: Spec, summaries: list[Summary], channels: int) -> Spec:

@@ -1,0 +1,21 @@
+import runpy
+import sys
+from pathlib import Path
+
+from support import pretrained_or_skip
+
+DEMOS = Path(__file__).parents[1] / "demos"
+
+
+def test_classify(capsys, monkeypatch):
+    pretrained_or_skip("afno_atto")
+    monkeypatch.setattr(sys, "argv", ["classify.py"])
+    runpy.run_path(str(DEMOS / "classify.py"))
+    assert "cat" in capsys.readouterr().out
+
+
+def test_learn_an_operator(capsys):
+    runpy.run_path(str(DEMOS / "learn_an_operator.py"))
+    errors = [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
+    assert len(errors) == 3
+    assert max(errors) < 0.01
