@@ -10,12 +10,13 @@ from visionop.backbones.fused_mlp import FusedMlp
 @pytest.mark.parametrize(
     "options", [{}, {"use_conv": True}, {"act_layer": nn.ReLU}, {"bias": False}], ids=str
 )
+@pytest.mark.parametrize("rows", [5, 50])
 @pytest.mark.parametrize("half", [False, True])
 @torch.no_grad()
-def test_equals_timms_mlp(options, half):
+def test_equals_timms_mlp(options, half, rows):
     fused, plain = FusedMlp(8, 32, **options), Mlp(8, 32, **options)
     plain.load_state_dict(fused.state_dict())
-    x = torch.randn(3, 8, 5, 16)[..., ::2]
+    x = torch.randn(3, 8, rows, 16)[..., ::2]
     with torch.autocast("cpu", enabled=half):
         y, expected = fused(x), plain(x)
     assert y.dtype == expected.dtype
