@@ -46,6 +46,7 @@ class Score:
             axes.set(
                 xlabel="predicted", ylabel="true", title=f"top-1 {self.top1:.1%} of {self.images} images"
             )
+            axes.set(xticks=[], yticks=[])
             if len(shown) <= MAX_NAMED_CLASSES:
                 names = [self.labels[index].split(",")[0][:24] for index in shown]
                 axes.set_xticks(range(len(shown)), names, rotation=45, ha="right", rotation_mode="anchor")
