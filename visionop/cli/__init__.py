@@ -10,7 +10,8 @@ from .commands import app, report
 
 def main() -> None:
     keep_freed_memory()
-    for library in ("huggingface_hub", "tifffile"):  # Their failures reach the user as one line of ours.
+    # Their failures reach the user as one line of ours.
+    for library in ("huggingface_hub", "imagecodecs", "tifffile"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
     try:
         app(prog_name="visionop")
