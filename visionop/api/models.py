@@ -18,11 +18,12 @@ from ..hardware import pick_device
 from ..tasks.classify.model import Classifier, from_name
 from ..tasks.networks import network_config
 from ..tasks.operator.model import FieldModel
+from ..tasks.segment.model import Segmenter
 from ..tasks.upscale.model import Upscaler
 
 ModelLike = str | os.PathLike[str] | nn.Module
 Device = str | torch.device | None
-TASKS = {"classify": Classifier, "operator": FieldModel, "upscale": Upscaler}
+TASKS = {"classify": Classifier, "segment": Segmenter, "operator": FieldModel, "upscale": Upscaler}
 
 
 def load(model: str | os.PathLike[str], device: Device = "cpu", network: nn.Module | None = None) -> Any:

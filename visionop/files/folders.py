@@ -7,7 +7,22 @@ from .runs import CURVES_NAME, Run
 IMAGE_SUFFIXES = frozenset(
     ".avif .bmp .gif .heic .heif .jfif .jp2 .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
 )
-PLOT_NAMES = {"classify": "confusion.png", "upscale": "upscaled.png", "operator": "fields.png"}
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
+SCAN_SUFFIXES = IMAGE_SUFFIXES | {*NIFTI_SUFFIXES}
+SPLIT_NAMES = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+}
+PLOT_NAMES = {
+    "classify": "confusion.png",
+    "segment": "segmented.png",
+    "upscale": "upscaled.png",
+    "operator": "fields.png",
+}
 SYSTEM_FOLDERS = frozenset({"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 
 
@@ -15,15 +30,31 @@ def subfolders(folder: Path) -> list[Path]:
     return [entry for entry in _visible_entries(folder) if entry.is_dir()]
 
 
-def find_images(folder: Path, ancestors: frozenset[Path] = frozenset()) -> list[Path]:
+def split_folders(folder: Path) -> dict[str, Path]:
+    """Those of "train", "val" and "test" that it has, under any of their usual names."""
+    return {SPLIT_NAMES[f.name.lower()]: f for f in subfolders(folder) if f.name.lower() in SPLIT_NAMES}
+
+
+def suffix_of(path: Path) -> str:
+    """In lower case, and with both parts of `.nii.gz`."""
+    return ".nii.gz" if path.name.lower().endswith(".nii.gz") else path.suffix.lower()
+
+
+def stem_of(path: Path) -> str:
+    return path.name[: len(path.name) - len(suffix_of(path))]
+
+
+def find_images(
+    folder: Path, suffixes: frozenset[str] = IMAGE_SUFFIXES, ancestors: frozenset[Path] = frozenset()
+) -> list[Path]:
     """Image files at any depth, in a fixed order. Links are followed, but not in circles."""
     if folder.resolve() in ancestors:
         return []
     images = []
     for entry in _visible_entries(folder):
         if entry.is_dir():
-            images += find_images(entry, ancestors | {folder.resolve()})
-        elif entry.suffix.lower() in IMAGE_SUFFIXES and not _is_plot_of_a_run(entry):
+            images += find_images(entry, suffixes, ancestors | {folder.resolve()})
+        elif suffix_of(entry) in suffixes and not _is_plot_of_a_run(entry):
             images.append(entry)
     return images
 

@@ -38,7 +38,7 @@ def to_raster(image: ImageLike, min_side: int | None = None, as_stored: bool = F
     if isinstance(image, str | os.PathLike):
         return read_image(Path(image), min_side)
     if isinstance(image, Image.Image):
-        with _errors_naming(getattr(image, "filename", "") or "the Pillow image"):
+        with errors_naming(getattr(image, "filename", "") or "the Pillow image"):
             return _from_pillow(image, as_stored)
     if isinstance(image, torch.Tensor):
         image = image.detach().cpu()
@@ -52,7 +52,7 @@ def to_raster(image: ImageLike, min_side: int | None = None, as_stored: bool = F
 
 def read_image(path: Path, min_side: int | None = None) -> Raster:
     """One image, in sRGB. With `min_side`, a large JPEG may be decoded smaller, down to that side."""
-    with _errors_naming(path):
+    with errors_naming(path):
         if _header(path).startswith(TIFF_SIGNATURES):
             from .tiff import read_tiff
 
@@ -61,18 +61,21 @@ def read_image(path: Path, min_side: int | None = None) -> Raster:
         return _decode(path, check_size, min_side=min_side)
 
 
-def read_rasters(path: Path, admit: Admit = check_size) -> list[Raster]:
-    """Every image or stack in a file, in its own colours and with its metadata, to be written out again."""
-    with _errors_naming(path):
+def read_rasters(path: Path, admit: Admit = check_size, keep_indices: bool = False) -> list[Raster]:
+    """Every image or stack in a file, in its own colours and with its metadata, to be written out again.
+
+    With `keep_indices`, as for a mask, a palette is returned beside the pixels and not applied to them.
+    """
+    with errors_naming(path):
         if _header(path).startswith(TIFF_SIGNATURES):
             from .tiff import read_tiff_stacks
 
-            return read_tiff_stacks(path, admit, partial(_tiff_pages, path))
-        return [_decode(path, admit, as_stored=True)]
+            return read_tiff_stacks(path, admit, partial(_tiff_pages, path), keep_indices)
+        return [_decode(path, admit, as_stored=True, keep_indices=keep_indices)]
 
 
 @contextmanager
-def _errors_naming(source: object) -> Iterator[None]:
+def errors_naming(source: object) -> Iterator[None]:
     try:
         yield
     except VisionopError as error:
@@ -89,13 +92,18 @@ def _header(path: Path) -> bytes:
         return file.read(len(TIFF_SIGNATURES[0]))
 
 
-def _decode(path: Path, admit: Admit, min_side: int | None = None, as_stored: bool = False) -> Raster:
+def _decode(
+    path: Path, admit: Admit, min_side: int | None = None, as_stored: bool = False, keep_indices: bool = False
+) -> Raster:
     # Given a path, Pillow maps the file into memory, and then scrambles a TIFF that has to be turned.
     with path.open("rb") as file, _open_without_pillow_limit(file) as image:
         # Pillow would decode a PNG to look for EXIF behind the pixels.
         admit([Extent(*image.size).turned(_orientation(image) if "exif" in image.info else 1)])
         if image.format in ANIMATED_FORMATS:
             check_single_frame(getattr(image, "n_frames", 1))
+        if keep_indices and image.mode == "P":
+            indices = _upright(np.array(image), image, as_stored)
+            return replace(indices, palette=np.array(image.getpalette(), np.uint8).reshape(-1, 3))
         if as_stored and image.format == "PNG" and (coding := png_coding(path)):
             image.info["nclx_profile"] = dict(zip(("color_primaries", "transfer_characteristics"), coding))
         # The others are photographs, which a classifier is better given in 8-bit sRGB.

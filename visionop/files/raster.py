@@ -20,13 +20,15 @@ class Raster:
     """Upright `(H, W, C)` pixels at the file's own depth. With `has_alpha`, the last channel is opacity.
 
     The pixels of a stack, which only `read_rasters` returns, have more axes in front. `alpha_is_guess` says
-    that the source does not tell opacity from one more channel.
+    that the source does not tell opacity from one more channel. With a `palette`, `(N, 3)` in 8 bits, the
+    pixels are indices into it.
     """
 
     pixels: np.ndarray
     has_alpha: bool = False
     metadata: Metadata = field(default_factory=Metadata)
     alpha_is_guess: bool = False
+    palette: np.ndarray | None = None
 
     @property
     def size(self) -> tuple[int, int]:

@@ -46,7 +46,7 @@ def read_tiff(path: Path) -> Raster | None:
 
 
 def read_tiff_stacks(
-    path: Path, admit: Admit, read_pages: Callable[[list[int]], Iterator[Raster]]
+    path: Path, admit: Admit, read_pages: Callable[[list[int]], Iterator[Raster]], keep_indices: bool
 ) -> list[Raster]:
     """Every stack or page but previews. `read_pages` decodes those whose colours have to be converted."""
     # By default tifffile would add the pages of the other files of an OME or Micro-Manager set.
@@ -62,8 +62,12 @@ def read_tiff_stacks(
         for index, part in enumerate(parts):
             page = part.keyframe
             is_jpeg = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
-            if _holds_intensities(part) or is_jpeg or (file.is_imagej and _has_smooth_table(page)):
+            is_indexed = keep_indices and page.photometric == PHOTOMETRIC.PALETTE
+            is_shown_in_colour = file.is_imagej and _has_smooth_table(page)
+            if _holds_intensities(part) or is_jpeg or is_indexed or is_shown_in_colour:
                 raster = _decode(part, as_stored=True)
+                if is_indexed and page.bitspersample == 8:
+                    raster = replace(raster, palette=(page.colormap.T >> 8).astype(np.uint8))
                 rasters.append(replace(raster, metadata=tiff_metadata(file, part, index, _axes(part))))
                 continue
             pages = list(read_pages([page.index for page in getattr(part, "pages", None) or [part]]))

@@ -18,7 +18,7 @@ from timm.data import create_dataset
 from torch.utils.data import IterableDataset, Subset
 
 from ...errors import VisionopError, first_line
-from ...files.folders import find_images, subfolders
+from ...files.folders import find_images, split_folders, subfolders
 from ...files.images import ImageLike
 from ...files.runs import Run
 
@@ -26,14 +26,6 @@ Data = str | os.PathLike[str] | torch.utils.data.Dataset | Sequence[tuple[Any, A
 
 HELD_OUT_SHARE = 0.15
 MAX_STREAMED = 1_000_000
-SPLIT_NAMES = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "test": "test",
-}
 
 
 @dataclass(frozen=True)
@@ -87,7 +79,7 @@ def open_splits(data: Data) -> dict[str, Callable[[], Source]]:
 
 
 def _split_folders(path: Path) -> dict[str, Path]:
-    named = {SPLIT_NAMES[f.name.lower()]: f for f in subfolders(path) if f.name.lower() in SPLIT_NAMES}
+    named = split_folders(path)
     others = [folder for folder in subfolders(path) if folder not in named.values()]
     splits = {split: folder for split, folder in named.items() if subfolders(folder)}
     if named and not splits and not others:

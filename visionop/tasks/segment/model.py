@@ -1,0 +1,172 @@
+"""A segmenter: a network, and what its inputs and outputs mean."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ...errors import VisionopError, first_line
+from ...files.runs import Run
+from ...files.scans import Scan
+from ...operators import FNOSeg3D
+from ..decoder import STAGES, STRIDE, EncoderDecoder
+from ..networks import create_network
+from ..stored import load_weights, stored_spec
+from .channels import shown
+from .coding import Coding
+from .contrast import Contrast, measure_contrast, soften
+
+VOLUME_BACKBONE = "fnoseg3d"
+CENTRE, SPREAD = 0.4, 0.25  # Near what pretrained backbones expect.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    """All that a segmenter is besides its weights. Run folders store it, so fields may only be added.
+
+    Attributes:
+        backbone: A timm name, `VOLUME_BACKBONE`, or None for a network that the user built.
+        origin: Where the weights started.
+        is_colour: Whether the channels are red, green and blue.
+        channel: Those that training chose from files with more.
+        value_range: For each channel, what becomes 0 and 1; None to measure it in each image.
+        grid: The size of a training crop, or of the grid that whole volumes were brought to.
+        scale: The factor by which images are resized for the network.
+        labels: The fields of a `Coding`.
+        data_id: A digest of the training data, with any that was held out.
+        held_out: Whether some of it served for validation.
+    """
+
+    backbone: str | None
+    backbone_args: dict[str, Any] = field(default_factory=dict)
+    origin: str
+    channels: int
+    is_colour: bool
+    channel: list[int | str] | None = None
+    value_range: list[list[float]] | None = None
+    grid: list[int]
+    scale: float = 1.0
+    labels: dict[str, Any]
+    data_id: str | None = None
+    held_out: bool = False
+
+    @property
+    def coding(self) -> Coding:
+        return Coding(**self.labels)
+
+    @property
+    def dims(self) -> int:
+        return len(self.grid)
+
+    @property
+    def has_objects(self) -> bool:
+        return self.coding.kind == "objects"
+
+    @property
+    def outputs(self) -> int:
+        return self.coding.classes + self.has_objects
+
+    @property
+    def takes_pictures(self) -> bool:
+        return self.is_colour or self.channels == 1
+
+    def parts(self, scan: Scan) -> Iterator[np.ndarray]:
+        """Each plane or volume of a scan, `(*grid, C)`."""
+        opacities = scan.parts(scan.opacity, self.dims) if scan.opacity is not None else None
+        for pixels in scan.parts(scan.pixels, self.dims):
+            yield shown(scan, pixels, opacities and next(opacities), self.takes_pictures)
+
+    def contrast(self, pixels: np.ndarray) -> Contrast:
+        if self.value_range is None:
+            return measure_contrast(pixels, self.takes_pictures)
+        low, high = np.array(self.value_range).T
+        return Contrast(low, high - low)
+
+    def standardise(self, values: Tensor) -> Tensor:
+        """From `(C, *grid)` after its contrast to what the network takes."""
+        if len(values) > self.channels:
+            values = values.mean(0, keepdim=True)
+        return ((soften(values) - CENTRE) / SPREAD).expand(self.channels, *values.shape[1:])
+
+
+class Segmenter(nn.Module):
+    """From `(B, C, *grid)` in any units to logits `(B, classes, *grid)`. It does not tile.
+
+    A model of numbered objects has one more output: each pixel's depth in its object, from 0 to 1.
+    """
+
+    def __init__(self, network: nn.Module, spec: Spec) -> None:
+        super().__init__()
+        self.network, self.spec = network, spec
+
+    def forward(self, x: Tensor) -> Tensor:
+        spec = self.spec
+        allowed = (1, 3) if spec.takes_pictures else (spec.channels,)
+        if x.dim() != spec.dims + 2 or x.shape[1] not in allowed:
+            grid = "H, W" if spec.dims == 2 else "D, H, W"
+            raise VisionopError(f"expected the shape (B, {spec.channels}, {grid}), got {tuple(x.shape)}")
+        x, dtype, inputs = x.float(), next(self.parameters()).dtype, []
+        for image in x.movedim(1, -1):
+            low, span = map(x.new_tensor, spec.contrast(image.detach().cpu().numpy()))
+            inputs.append(spec.standardise(((image - low) / span).movedim(-1, 0)))
+        return self.logits(torch.stack(inputs).to(dtype), spec.scale)
+
+    def logits(self, x: Tensor, scale: float = 1.0) -> Tensor:
+        """From standardised values of any size, seen at `scale` times that size."""
+        size = list(x.shape[2:])
+        seen = [max(1, round(side * scale)) for side in size]
+        x = resized(x, seen)
+        if self.spec.dims == 2:
+            x = mirror_padded(x, [side + -side % STRIDE for side in seen])
+        return resized(self.network(x)[(..., *map(slice, seen))], size)
+
+
+def resized(x: Tensor, size: list[int]) -> Tensor:
+    if list(x.shape[2:]) == size:
+        return x
+    if len(size) == 2:
+        return F.interpolate(x, size, mode="bilinear", antialias=size[0] < x.shape[2])
+    is_halved = any(2 * new <= old for new, old in zip(size, x.shape[2:]))
+    return F.interpolate(x, size, mode="area" if is_halved else "trilinear")
+
+
+def mirror_padded(x: Tensor, size: list[int]) -> Tensor:
+    """Continue the last axes by reflection, as often as it takes to reach `size`."""
+    for axis, length in enumerate(size, -len(size)):
+        if (side := x.shape[axis]) < length:
+            place = torch.arange(length, device=x.device) % (2 * side)
+            x = x.index_select(axis, torch.minimum(place, 2 * side - 1 - place))
+    return x
+
+
+def from_run(run: Run, network: nn.Module | None = None) -> Segmenter:
+    model = untrained(read_spec(run), network)
+    load_weights(model.network, run)
+    return model
+
+
+def read_spec(run: Run) -> Spec:
+    return stored_spec(run, "segment", Spec)
+
+
+def untrained(spec: Spec, network: nn.Module | None = None, pretrained: bool = False) -> Segmenter:
+    if network is not None:
+        return Segmenter(network, spec)
+    if spec.backbone is None:
+        raise VisionopError("this run trained a network of your own; open it with visionop.load(run, network=...)")
+    if spec.backbone == VOLUME_BACKBONE:
+        try:
+            return Segmenter(FNOSeg3D(spec.channels, spec.outputs, **spec.backbone_args), spec)
+        except (TypeError, ValueError) as error:
+            raise VisionopError(f"cannot build {VOLUME_BACKBONE}: {first_line(error)}") from error
+    backbone: Any = create_network(
+        spec.backbone, pretrained, features_only=True, in_chans=spec.channels, **spec.backbone_args
+    )
+    if len(set(backbone.feature_info.reduction())) < STAGES:
+        raise VisionopError(f"{spec.backbone} lacks the four stages that the decoder needs; try afno_atto")
+    network = EncoderDecoder(backbone, spec.channels, spec.outputs)
+    return Segmenter(network.to(memory_format=torch.channels_last), spec)  # type: ignore[call-overload]
