@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from . import backbones, spectral
 from .errors import VisionopError
 from .mixers import AFNOMixer, FNOMixer, TokenAdapter, replace_attention
-from .operators import FNO, GNO, LNO, MGNO, SpectralConv
+from .operators import FNO, GNO, LNO, MGNO, FNOSeg3D, SpectralConv
 
 if TYPE_CHECKING:
     from . import pde
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .api.fields import predict
     from .api.inference import classify, evaluate
     from .api.models import load
+    from .api.segment import segment
     from .api.training import train
     from .api.upscale import upscale
 
@@ -25,6 +26,7 @@ __all__ = [
     "MGNO",
     "AFNOMixer",
     "FNOMixer",
+    "FNOSeg3D",
     "SpectralConv",
     "TokenAdapter",
     "VisionopError",
@@ -36,6 +38,7 @@ __all__ = [
     "pde",
     "predict",
     "replace_attention",
+    "segment",
     "spectral",
     "train",
     "upscale",
@@ -48,6 +51,7 @@ _API_MODULES = {
     "load": "models",
     "predict": "fields",
     "darcy": "darcy",
+    "segment": "segment",
     "train": "training",
     "upscale": "upscale",
 }

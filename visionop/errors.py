@@ -1,5 +1,9 @@
 """The errors that users are meant to read."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class VisionopError(ValueError):
     """A problem with what the user gave or asked for. The message is one line that names the cause."""
@@ -7,6 +11,16 @@ class VisionopError(ValueError):
 
 class UnknownOption(VisionopError, TypeError):
     """A `TypeError`, as for any unexpected keyword, that the command line also reports in one line."""
+
+
+@contextmanager
+def naming(image: object) -> Iterator[None]:
+    """Put the file's name, or "the image", before errors that say only what it is or has."""
+    try:
+        yield
+    except VisionopError as error:
+        subject = f"{image}:" if isinstance(image, str | os.PathLike) else "the image"
+        raise VisionopError(f"{subject} {error}") from None
 
 
 def first_line(error: BaseException) -> str:

@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from ..console import progress_share
-from ..errors import VisionopError
+from ..errors import VisionopError, naming
 from ..files.images import ImageLike, read_rasters, to_raster
 from ..files.outputs import check_free
 from ..files.raster import MAX_UNNAMED_CHANNELS, Extent, Raster, check_size
@@ -59,12 +59,9 @@ def upscale(
     if out is not None:
         check_writable(out, rasters, sizes[0])
     resizer = Resizer(ready("upscale", model, device), tile)
-    with progress_share(source.name if source else "Upscaling", len(rasters)) as advance:
-        try:
-            planar = isinstance(image, Tensor)
-            results = [resizer(raster, size, advance, planar) for raster, size in zip(rasters, sizes)]
-        except VisionopError as error:
-            raise VisionopError(f"{source}: {error}" if source else f"the image {error}") from None
+    with progress_share(source.name if source else "Upscaling", len(rasters)) as advance, naming(source):
+        planar = isinstance(image, Tensor)
+        results = [resizer(raster, size, advance, planar) for raster, size in zip(rasters, sizes)]
     if out is None:
         return _like(image, results)
     write_rasters(out, results)

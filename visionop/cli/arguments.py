@@ -8,15 +8,16 @@ import typer
 
 from ..errors import VisionopError
 
-Task = Annotated[str, typer.Argument(help="classify, upscale or operator")]
+Task = Annotated[str, typer.Argument(help="classify, segment, upscale or operator")]
 Data = Annotated[
     str,
     typer.Argument(
-        help="Class folders or a data set such as torch/cifar10; to upscale, a folder of images; "
-        "for an operator, a file of fields."
+        help="Class folders or a data set such as torch/cifar10; to segment, images and masks; "
+        "to upscale, a folder of images; for an operator, a file of fields."
     ),
 ]
 Images = Annotated[list[Path], typer.Argument(help="Image files, or folders of them.")]
+Results = Annotated[Path, typer.Option("--out", "-o", help="An image file, or a folder for the results.")]
 Scale = Annotated[str | None, typer.Option(help="The factor of enlargement, such as 2.7, or ACROSSxDOWN.")]
 Device = Annotated[str | None, typer.Option(help="Such as cpu or cuda:1. [default: the best one present]")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
@@ -25,12 +26,23 @@ Epochs = Annotated[int | None, typer.Option(help="[default: by the task, and mor
 Minutes = Annotated[float | None, typer.Option(help="A budget in time instead of epochs.")]
 LearningRate = Annotated[float | None, typer.Option(help="The peak learning rate.")]
 BatchSize = Annotated[
-    int | None, typer.Option(help="Over all processes. [default: 32; 24 to upscale; 8 fields]")
+    int | None, typer.Option(help="Over all processes. [default: 32; 4 to segment; 24 to upscale; 8 fields]")
 ]
 Seed = Annotated[int | None, typer.Option(help="[default: 0]")]
 Precision = Annotated[str | None, typer.Option(help="auto, float32, bfloat16 or float16.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Continue the run in the folder.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run in the folder.")]
+
+Channel = Annotated[
+    str | None, typer.Option(help="The channel to segment, by name or by number from 0; or several, as 0,2.")
+]
+Axes = Annotated[str | None, typer.Option(help="Of files that do not name their axes, such as ZYX or TCYX.")]
+Ignore = Annotated[
+    str | None, typer.Option(help="A mask's value or #colour that does not count, or none. [default: 255]")
+]
+ModelScale = Annotated[
+    float | None, typer.Option(help="Show images to a segmenter at this many times their size.")
+]
 
 Kernel = Annotated[str | None, typer.Option(help="fourier, graph, multipole or low-rank. [default: fourier]")]
 Width = Annotated[int | None, typer.Option(help="The operator's channels. [default: 32]")]
@@ -56,6 +68,11 @@ def given(**options: Any) -> dict[str, Any]:
 def parse_scale(text: str | None) -> float | list[float] | None:
     factors = _numbers(text, float, "--scale takes a number, or two joined by x, such as 2x3.5")
     return factors[0] if factors and len(factors) == 1 else factors
+
+
+def parse_channel(text: str | None) -> list[int | str] | None:
+    parts = [] if text is None else [part.strip() for part in text.split(",")]
+    return [int(part) if part.isdecimal() else part for part in parts] or None
 
 
 def parse_size(text: str | None) -> list[int] | None:

@@ -3,20 +3,36 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import visionop
 
 from ..backbones import DEFAULT_BACKBONE
-from ..console import note, printable, report
+from ..console import note, printable
 from ..errors import VisionopError
 from ..files.atomic import unused_path
 from ..files.folders import PLOT_NAMES, find_images
 from ..files.shipped import shipped_runs
-from .arguments import Data, Device, Images, InputName, Json, OutputName, Scale, Task, given, parse_scale
+from .arguments import (
+    Axes,
+    Channel,
+    Data,
+    Device,
+    Ignore,
+    Images,
+    InputName,
+    Json,
+    OutputName,
+    Task,
+    given,
+    parse_channel,
+    parse_scale,
+)
 from .pde import app as pde_app
+from .results import Result, print_results
+from .segment import segment
 from .train import train
 from .upscale import upscale
 
@@ -28,6 +44,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+app.command()(segment)
 app.command()(upscale)
 app.command()(train)
 app.add_typer(pde_app, name="pde")
@@ -64,24 +81,19 @@ def classify(
 
     classifier = ready("classify", model, device)
     paths = list(_expand(images))
-    results: list[dict[str, Any]] = []
-    for path, row in zip(paths, probabilities(classifier, paths)):
-        if isinstance(row, VisionopError):
-            error = VisionopError(f"{path}: has no images") if path.is_dir() else row
-            report(error)
-            results.append({"file": str(path), "error": str(error)})
-            continue
-        predictions = likeliest(row, classifier.labels, top)
-        results.append(
-            {"file": str(path), **predictions[0]._asdict(), "top": [p._asdict() for p in predictions]}
-        )
-        if not as_json:
-            print(
-                printable(f"{path}: " + "; ".join(f"{label} {chance:.1%}" for label, chance in predictions))
-            )
-    if as_json:
-        print(json.dumps(results, indent=2))
-    if any("error" in result for result in results):
+
+    def results() -> Iterator[Result]:
+        for path, row in zip(paths, probabilities(classifier, paths)):
+            if isinstance(row, VisionopError):
+                yield {"file": str(path), "error": f"{path}: has no images" if path.is_dir() else str(row)}
+            else:
+                best = [prediction._asdict() for prediction in likeliest(row, classifier.labels, top)]
+                yield {"file": str(path), **best[0], "top": best}
+
+    def line(result: Result) -> str:
+        return f"{result['file']}: " + "; ".join(map("{label} {probability:.1%}".format_map, result["top"]))
+
+    if any("error" in result for result in print_results(results(), as_json, line)):
         raise typer.Exit(1)
 
 
@@ -91,13 +103,19 @@ def evaluate(
     data: Data,
     model: Annotated[
         str | None,
-        typer.Option(help=f"A run folder or a name. [default: {DEFAULT_BACKBONE}, upscale or darcy]"),
+        typer.Option(help=f"A run folder or a name. [default: {DEFAULT_BACKBONE}, nuclei, upscale or darcy]"),
     ] = None,
     out: Annotated[
         Path | None,
         typer.Option("--out", "-o", help="The plot. [default: a new file in the working folder]"),
     ] = None,
-    scale: Scale = None,
+    scale: Annotated[
+        str | None,
+        typer.Option(help="The factor to upscale by, or at which a segmenter is shown the images."),
+    ] = None,
+    ignore: Ignore = None,
+    channel: Channel = None,
+    axes: Axes = None,
     reduce: Annotated[
         str | None,
         typer.Option(help="The filter that makes small images: bicubic (default), box or lanczos."),
@@ -113,9 +131,10 @@ def evaluate(
     options = {
         "operator": given(input_name=input_name, output_name=output_name),
         "upscale": given(scale=parse_scale(scale), reduce=reduce, jpeg=jpeg),
+        "segment": given(scale=parse_scale(scale), ignore=ignore, channel=parse_channel(channel), axes=axes),
     }
-    for owner, names in options.items():
-        if names and owner != task:
+    for owner, given_names in options.items():
+        if names := given_names.keys() - options.get(task, {}).keys():
             raise VisionopError(f"--{min(names).replace('_', '-')} belongs to the task '{owner}'")
     name = PLOT_NAMES.get(task, "plot.png")
     plot = Path(name) if out is None else out if out.suffix else out / name
@@ -126,7 +145,8 @@ def evaluate(
             raise VisionopError(f"{plot}: exists; replace it with --overwrite")
         plot = unused_path(plot)
     score = visionop.evaluate(task, data, model, device, **options.get(task, {}))
-    print(json.dumps(score.figures() | {"plot": str(plot)}) if as_json else printable(score.summary()))
+    lines = [json.dumps(score.figures() | {"plot": str(plot)})] if as_json else score.summary().split("\n")
+    print(*map(printable, lines), sep="\n")
     score.plot(plot)
     note(f"Saved {plot}")
 

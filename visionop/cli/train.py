@@ -12,7 +12,12 @@ from ..console import is_first_process, printable
 from ..errors import VisionopError
 from . import arguments as shared
 
-SCORES = {"top1": "top-1 {:.1%}", "error": "relative L2 error {:.4g}", "psnr": "PSNR {:.2f} dB"}
+SCORES = {
+    "top1": "top-1 {:.1%}",
+    "miou": "mIoU {:.3f}",
+    "error": "relative L2 error {:.4g}",
+    "psnr": "PSNR {:.2f} dB",
+}
 
 
 def train(
@@ -30,7 +35,10 @@ def train(
     seed: shared.Seed = None,
     augment: Annotated[
         str | None,
-        typer.Option(help="Images: crop-flip (default), crop or none. Fields: none (default) or symmetries."),
+        typer.Option(
+            help="Images: crop-flip (default), crop or none; to segment also microscope, and by default as "
+            "suits the data. Fields: none (default) or symmetries."
+        ),
     ] = None,
     precision: shared.Precision = None,
     workers: Annotated[int | None, typer.Option(min=0, help="Processes that load data.")] = None,
@@ -38,12 +46,26 @@ def train(
     overwrite: shared.Overwrite = False,
     device: shared.Device = None,
     backbone: Annotated[
-        str | None, typer.Option(help=f"A timm name. [default: {DEFAULT_BACKBONE}; fno_sr_tiny to upscale]")
+        str | None,
+        typer.Option(
+            help=f"A timm name. [default: {DEFAULT_BACKBONE}; fno_sr_tiny to upscale; fnoseg3d for volumes]"
+        ),
     ] = None,
     backbone_arg: Annotated[list[str] | None, typer.Option(help="NAME=VALUE for timm.create_model.")] = None,
     pretrained: Annotated[bool | None, typer.Option(help="[default: if the backbone has weights]")] = None,
     image_size: Annotated[
         int | None, typer.Option(help="[default: the model's, or less for small images; 32 to upscale]")
+    ] = None,
+    masks: Annotated[
+        str | None,
+        typer.Option(help="What masks hold: binary, classes or objects. [default: from the masks]"),
+    ] = None,
+    ignore: shared.Ignore = None,
+    channel: shared.Channel = None,
+    axes: shared.Axes = None,
+    scale: shared.ModelScale = None,
+    contrast: Annotated[
+        str | None, typer.Option(help="To segment: image (default) stretches each image; fixed keeps units.")
     ] = None,
     kernel: shared.Kernel = None,
     width: shared.Width = None,
@@ -57,7 +79,8 @@ def train(
     input_name: shared.InputName = None,
     output_name: shared.OutputName = None,
     dims: Annotated[
-        int | None, typer.Option(help="Axes of the fields' grid. [default: from the shapes]")
+        int | None,
+        typer.Option(help="Axes of the fields' grid; to segment, 2 or 3. [default: from the data]"),
     ] = None,
     channels: Annotated[str | None, typer.Option(help="first or last. [default: from the shapes]")] = None,
     sampling: Annotated[
@@ -88,6 +111,12 @@ def train(
         backbone_args=shared.parse_assignments("--backbone-arg", backbone_arg),
         pretrained=True if init and pretrained is None and task == "classify" else pretrained,
         image_size=image_size,
+        masks=masks,
+        ignore=ignore,
+        channel=shared.parse_channel(channel),
+        axes=axes,
+        scale=scale,
+        contrast=contrast,
         kernel=kernel,
         width=width,
         depth=depth,

@@ -1,22 +1,22 @@
 """`visionop upscale`."""
 
-import json
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
 
 import visionop
 
-from ..console import printable, progress_share, report
+from ..console import progress_share
 from ..errors import VisionopError
 from ..files.shipped import UPSCALE_MODEL
 from . import arguments as shared
+from .results import Result, print_results
 
 
 def upscale(
     images: shared.Images,
-    out: Annotated[Path, typer.Option("--out", "-o", help="An image file, or a folder for the results.")],
+    out: shared.Results,
     scale: shared.Scale = None,
     size: Annotated[str | None, typer.Option(help="WIDTHxHEIGHT in pixels, in place of a scale.")] = None,
     model: Annotated[str, typer.Option(help="A run folder or a shipped model.")] = UPSCALE_MODEL,
@@ -38,22 +38,20 @@ def upscale(
     Target(factors, sides)
     plan = plan_outputs(images, out, overwrite)
     upscaler = Resizer(ready("upscale", model, device), tile).model
-    results = []
-    with progress_share("Images", len(plan), shown=len(plan) > 1) as advance:
-        for source, path in plan.items():
-            try:
-                if isinstance(path, VisionopError):
-                    raise path
-                visionop.upscale(source, factors, sides, upscaler, out=path, overwrite=overwrite, tile=tile)
-            except VisionopError as error:
-                report(error)
-                results.append({"file": str(source), "error": str(error)})
-            else:
-                results.append({"file": str(source), "out": str(path)})
-                if not as_json:
-                    print(f"Saved {printable(str(path))}", flush=True)
-            advance(1)
-    if as_json:
-        print(json.dumps(results, indent=2))
-    if any("error" in result for result in results):
+
+    def results() -> Iterator[Result]:
+        with progress_share("Images", len(plan), shown=len(plan) > 1) as advance:
+            for source, path in plan.items():
+                try:
+                    if isinstance(path, VisionopError):
+                        raise path
+                    visionop.upscale(
+                        source, factors, sides, upscaler, out=path, overwrite=overwrite, tile=tile
+                    )
+                    yield {"file": str(source), "out": str(path)}
+                except VisionopError as error:
+                    yield {"file": str(source), "error": str(error)}
+                advance(1)
+
+    if any("error" in result for result in print_results(results(), as_json, "Saved {out}".format_map)):
         raise typer.Exit(1)

@@ -61,12 +61,16 @@ def read_nifti(path: Path) -> tuple[np.ndarray, Geometry]:
     return turned.transpose(2, 1, 0, 3), geometry
 
 
+def as_stored(labels: np.ndarray, geometry: Geometry) -> np.ndarray:
+    """From `(Z, Y, X)` back to the file's own axes."""
+    back = orientations.ornt_transform(RAS, geometry.orientation)
+    return orientations.apply_orientation(labels.T, back).reshape(geometry.image.shape[:3])
+
+
 def write_nifti(path: Path, labels: np.ndarray, geometry: Geometry) -> None:
     """`(Z, Y, X)` labels, on the grid and with the header of the volume that they were made from."""
     source = geometry.image
-    back = orientations.ornt_transform(RAS, geometry.orientation)
-    voxels = orientations.apply_orientation(labels.T, back).reshape(source.shape[:3])
-    image = type(source)(voxels, source.affine, source.header, dtype=labels.dtype)
+    image = type(source)(as_stored(labels, geometry), source.affine, source.header, dtype=labels.dtype)
     image.header["cal_min"] = image.header["cal_max"] = 0
     image.header.set_intent("label")
     data = image.to_bytes()

@@ -1,30 +1,61 @@
 """Where the result of each input goes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import VisionopError
-from .folders import IMAGE_SUFFIXES, find_images
+from .folders import IMAGE_SUFFIXES, SCAN_SUFFIXES, find_images, suffix_of
 from .writing import TIFF_SUFFIXES, check_suffix
 
 OTHER_PICTURE_SUFFIXES = frozenset({".dng", ".eps", ".exr", ".ico", ".jxl", ".pdf", ".psd", ".svg", ".tga"})
 
 
-def plan_outputs(inputs: Sequence[Path], out: Path, overwrite: bool) -> dict[Path, Path | VisionopError]:
+@dataclass(frozen=True)
+class Naming:
+    """
+    Attributes:
+        suffixes: Of the inputs to look for in a folder.
+        result_name: From an input's name to its result's.
+        check_suffix: Refuses a name that the user gave, if no result can be saved under it.
+    """
+
+    suffixes: frozenset[str]
+    result_name: Callable[[Path], Path]
+    check_suffix: Callable[[Path], None]
+
+
+def _lossless(name: Path) -> Path:
+    """A file of another suffix, such as .lsm, was named by the user, and is likely a microscope's TIFF."""
+    if name.suffix.lower() in TIFF_SUFFIXES:
+        return name
+    return name.with_suffix(".png" if name.suffix.lower() in IMAGE_SUFFIXES else ".tif")
+
+
+PICTURES = Naming(IMAGE_SUFFIXES, _lossless, check_suffix)
+
+
+def names_a_file(out: Path) -> bool:
+    return suffix_of(out) in SCAN_SUFFIXES | OTHER_PICTURE_SUFFIXES and not out.is_dir()
+
+
+def plan_outputs(
+    inputs: Sequence[Path], out: Path, overwrite: bool, naming: Naming = PICTURES
+) -> dict[Path, Path | VisionopError]:
     """For each image among these files and folders, the path of its result, or why it can have none.
 
     `out` is a file if it has an image's suffix, else a folder that repeats the inputs' subfolders and stems.
     """
-    is_file = out.suffix.lower() in IMAGE_SUFFIXES | OTHER_PICTURE_SUFFIXES and not out.is_dir()
-    names = dict(_relative_names(inputs, out))
+    is_file = names_a_file(out)
+    names = dict(_relative_names(inputs, out, naming.suffixes))
     if is_file:
-        check_suffix(out)
+        naming.check_suffix(out)
         if len(names) > 1:
             raise VisionopError(f"{out}: is one file, and there are {len(names)} images; name a folder")
     elif out.exists() and not out.is_dir():
         raise VisionopError(f"{out}: is a file, and not an image's")
-    paths = {source: out if is_file else out / _lossless(name) for source, name in names.items()}
+    paths = {source: out if is_file else out / naming.result_name(name) for source, name in names.items()}
     claims = defaultdict(list)
     for source, path in paths.items():
         claims[str(path).casefold()].append(source)  # Most desktop file systems ignore case.
@@ -50,20 +81,15 @@ def check_free(path: Path, source: Path | None, overwrite: bool) -> None:
         raise VisionopError(f"{path}: exists; replace it with --overwrite")
 
 
-def _relative_names(inputs: Sequence[Path], out: Path) -> Iterator[tuple[Path, Path]]:
+def _relative_names(
+    inputs: Sequence[Path], out: Path, suffixes: frozenset[str]
+) -> Iterator[tuple[Path, Path]]:
     """Earlier results, in a folder `out` inside an input folder, are not inputs."""
     results = out.resolve()
     for given in inputs:
-        images = find_images(given) if given.is_dir() else []
+        images = find_images(given, suffixes) if given.is_dir() else []
         if given.resolve() in results.parents:
             images = [image for image in images if results not in image.resolve().parents]
         yield from [(image, image.relative_to(given)) for image in images] or [
             (given, Path(given.name or "_"))
         ]
-
-
-def _lossless(name: Path) -> Path:
-    """A file of another suffix, such as .lsm, was named by the user, and is likely a microscope's TIFF."""
-    if name.suffix.lower() in TIFF_SUFFIXES:
-        return name
-    return name.with_suffix(".png" if name.suffix.lower() in IMAGE_SUFFIXES else ".tif")

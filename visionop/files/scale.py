@@ -12,7 +12,8 @@ def microns_of(metadata: Metadata) -> dict[str, float]:
     kind, said = (metadata.tiff.kind, metadata.tiff.description) if metadata.tiff else (None, {})
     if kind == "ome":
         sizes = {
-            axis: (said.get(f"PhysicalSize{axis}"), said.get(f"PhysicalSize{axis}Unit", "µm")) for axis in "XYZ"
+            axis: (said.get(f"PhysicalSize{axis}"), said.get(f"PhysicalSize{axis}Unit", "µm"))
+            for axis in "XYZ"
         }
     elif kind == "imagej" and "unit" in said:
         across, down = metadata.density or (1, 1)

@@ -38,7 +38,9 @@ class EncoderDecoder(nn.Module):
         self.detail = _convolution(channels, DETAIL_WIDTH, kernel=4, stride=2)
         self.refine = _convolution(DETAIL_WIDTH, DETAIL_WIDTH)
         self.head = nn.Conv2d(DETAIL_WIDTH, 4 * outputs, 1)
-        with torch.no_grad():  # The four pixels of a block start out alike, so there is no chequer to unlearn.
+        with (
+            torch.no_grad()
+        ):  # The four pixels of a block start out alike, so there is no chequer to unlearn.
             self.head.weight.copy_(self.head.weight[::4].repeat_interleave(4, 0))
             nn.init.zeros_(self.head.bias)  # type: ignore[arg-type]
 

@@ -74,7 +74,7 @@ class Coding:
 
     def palette(self) -> np.ndarray:
         """256 packed colours, by written value."""
-        palette = _spread_colours()
+        palette = spread_colours()
         if self.kind != "classes":
             palette[1] = 0xFFFFFF
         elif own := self.values if self.by_colour else self.colours:
@@ -98,10 +98,12 @@ def parse_ignored(ignore: int | str, by_colour: bool) -> list[int]:
     try:
         return [int(t[1:], 16) if t.startswith("#") else int(t) * (GREY if by_colour else 1) for t in texts]
     except ValueError:
-        raise VisionopError(f"ignore takes numbers, colours like '#e0e0c0' or 'none', not '{ignore}'") from None
+        raise VisionopError(
+            f"ignore takes numbers, colours like '#e0e0c0' or 'none', not '{ignore}'"
+        ) from None
 
 
-def _spread_colours() -> np.ndarray:
+def spread_colours() -> np.ndarray:
     """Black, then hues a golden angle apart."""
     hues = 2.39996 * np.arange(256)[:, None] - np.array([2.4, 4.5, 6.6])
     colours = pack((0.55 + 0.45 * np.cos(hues)) * (255 - 45 * (np.arange(256)[:, None] // 8 % 3)))

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...console import progress_bar
-from ...errors import VisionopError
+from ...errors import VisionopError, naming
 from .channels import check_fit
 from .contrast import measure_contrast
 from .examples import Part, Views, prepare_parts
-from .labelled import Labelled, naming, read_labelled
+from .labelled import Labelled, read_labelled
 from .layouts import NAMED_IN_AN_ERROR, Pair
 from .model import Spec
 from .options import Options

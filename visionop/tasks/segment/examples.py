@@ -78,7 +78,11 @@ class Views:
     """
 
     def __init__(
-        self, read: Callable[[int], list[Part]], sizes: list[list[np.ndarray]], spec: Spec, augment: str | None
+        self,
+        read: Callable[[int], list[Part]],
+        sizes: list[list[np.ndarray]],
+        spec: Spec,
+        augment: str | None,
     ) -> None:
         self.read, self.spec, self.augment = read, spec, augment
         self.grid = np.array(spec.grid)
@@ -105,7 +109,9 @@ class Views:
         if part.depth is not None:
             values = torch.cat([values, torch.from_numpy(part.depth[box] / np.float32(FULL_DEPTH))[None]])
         values = warps.warp(values, view, grid, "bilinear")
-        classes = warps.warp(torch.from_numpy(part.classes[box].astype(np.float32))[None], view, grid, "nearest")
+        classes = warps.warp(
+            torch.from_numpy(part.classes[box].astype(np.float32))[None], view, grid, "nearest"
+        )
         if self.augment is None and spec.dims == 2:  # Mirrored copies are not scored.
             classes = _padded(classes, part.size, grid)
         if part.depth is None:

@@ -1,12 +1,11 @@
 """An image and its mask, read and checked against each other."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...errors import VisionopError
+from ...errors import VisionopError, naming
 from ...files.scans import UNNAMED, Scan, to_scans
 from .channels import Channel, chosen, settle_axes
 from .coding import Coding, distinct
@@ -65,14 +64,6 @@ def read_labelled(pair: Pair, channel: Channel | None, axes: str | None) -> Labe
     mask = replace(mask, scan=replace(mask.scan, pixels=mask.values.reshape(*scan.shape, 1)))
     with naming(pair.image):
         return Labelled(pair, chosen(scan, channel if scan.channels > 1 else None), mask)
-
-
-@contextmanager
-def naming(source: object) -> Iterator[None]:
-    try:
-        yield
-    except VisionopError as error:
-        raise VisionopError(f"{source}: {error}") from None
 
 
 def _without_ones(shape: tuple[int, ...]) -> list[int]:

@@ -19,7 +19,9 @@ def segmentation_loss(outputs: Tensor, targets: Tensor) -> Tensor:
     # The background is most of the image, and its depth is not used.
     weights = (classes > 0) + 0.05 * (classes == 0)
     errors = F.smooth_l1_loss(outputs[:, -1], depth, reduction="none", beta=0.2)
-    return _class_loss(outputs[:, :-1], classes) + DEPTH_WEIGHT * (errors * weights).sum() / (weights.sum() + 1)
+    return _class_loss(outputs[:, :-1], classes) + DEPTH_WEIGHT * (errors * weights).sum() / (
+        weights.sum() + 1
+    )
 
 
 def _class_loss(logits: Tensor, classes: Tensor) -> Tensor:

@@ -157,7 +157,9 @@ def untrained(spec: Spec, network: nn.Module | None = None, pretrained: bool = F
     if network is not None:
         return Segmenter(network, spec)
     if spec.backbone is None:
-        raise VisionopError("this run trained a network of your own; open it with visionop.load(run, network=...)")
+        raise VisionopError(
+            "this run trained a network of your own; open it with visionop.load(run, network=...)"
+        )
     if spec.backbone == VOLUME_BACKBONE:
         try:
             return Segmenter(FNOSeg3D(spec.channels, spec.outputs, **spec.backbone_args), spec)

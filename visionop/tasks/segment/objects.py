@@ -57,7 +57,9 @@ def count_matches(found: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """Objects that match a true one with an IoU over 0.5, which only one can; all found; and all true."""
     found_areas, true_areas = np.bincount(found.ravel()), np.bincount(truth.ravel())
     both = (found > 0) & (truth > 0)
-    pairs, overlaps = np.unique(found[both].astype(np.int64) * len(true_areas) + truth[both], return_counts=True)
+    pairs, overlaps = np.unique(
+        found[both].astype(np.int64) * len(true_areas) + truth[both], return_counts=True
+    )
     unions = found_areas[pairs // len(true_areas)] + true_areas[pairs % len(true_areas)] - overlaps
     totals = (2 * overlaps > unions, found_areas[1:], true_areas[1:])
     return np.array([np.count_nonzero(each) for each in totals])

@@ -20,7 +20,11 @@ from .dataset import Summary
 from .model import VOLUME_BACKBONE, Segmenter, Spec, from_run, untrained
 from .options import Options
 
-RANDOM_WEIGHTS, EARLIER_MODEL, OWN_NETWORK = "random weights", "an earlier model", "a network passed from Python"
+RANDOM_WEIGHTS, EARLIER_MODEL, OWN_NETWORK = (
+    "random weights",
+    "an earlier model",
+    "a network passed from Python",
+)
 CROP_SIDE, SCENE_CROP_SIDE, MIN_CROP_SIDE = 256, 384, 64
 VOLUME_SIDE, MAX_VOLUME_SIDE = 64, 256
 MAX_MODES = 12
@@ -66,7 +70,9 @@ def starting_model(
     elif dims == 3:
         modes = [max(1, min(MAX_MODES, side // 2)) for side in spec.grid]
         arguments = {"modes": modes} | options.backbone_args
-        model = untrained(replace(spec, backbone=VOLUME_BACKBONE, backbone_args=arguments, origin=RANDOM_WEIGHTS))
+        model = untrained(
+            replace(spec, backbone=VOLUME_BACKBONE, backbone_args=arguments, origin=RANDOM_WEIGHTS)
+        )
     else:
         name = options.model or DEFAULT_BACKBONE
         config = network_config(name)
@@ -80,7 +86,9 @@ def starting_model(
 
 def _dims(summaries: list[Summary], coding: Coding, options: Options, earlier: Segmenter | None) -> int:
     """Stacks are volumes, unless they hold objects: those are many and small, which low modes cannot draw."""
-    implied = earlier.spec.dims if earlier else options.model and (3 if options.model == VOLUME_BACKBONE else 2)
+    implied = (
+        earlier.spec.dims if earlier else options.model and (3 if options.model == VOLUME_BACKBONE else 2)
+    )
     if implied and options.dims and implied != options.dims:
         raise VisionopError(f"that model is for {implied} dimensions, not {options.dims}")
     are_volumes = all(summary.volume_shape for summary in summaries)
@@ -112,7 +120,9 @@ def _scale(summaries: list[Summary], coding: Coding) -> float:
         for summary in summaries
         for area in summary.regions.piece_areas[summary.regions.values != 0]
     ]
-    wanted = (CROP_SIDE / 3 if coding.kind == "objects" else CROP_SIDE / 2) / np.percentile(diameters or 1, 25)
+    wanted = (CROP_SIDE / 3 if coding.kind == "objects" else CROP_SIDE / 2) / np.percentile(
+        diameters or 1, 25
+    )
     scale = max(wanted, 512 / side)
     return round(float(scale), 3) if scale < 0.6 else 1.0
 
@@ -143,7 +153,9 @@ def _inherit(earlier: Segmenter, spec: Spec) -> Segmenter:
     weights: dict[str, Any] = model.network.state_dict()
     for name, trained in earlier.network.state_dict().items():
         if not name.startswith("head."):
-            weights[name] = trained if trained.shape == weights[name].shape else _spread(trained, spec.channels)
+            weights[name] = (
+                trained if trained.shape == weights[name].shape else _spread(trained, spec.channels)
+            )
         elif old.coding.values == spec.coding.values:
             shared = min(len(trained), len(weights[name]))  # Depth comes last, where there is any.
             weights[name][:shared] = trained[:shared]
