@@ -4,7 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
+import scipy.ndimage
 import skimage.data
+import skimage.draw
 import torch
 from PIL import Image
 
@@ -134,3 +136,26 @@ def pretrained_or_skip(name):
 
 def stack(*shape, dtype=np.uint16):
     return np.random.default_rng(0).integers(0, 250, shape).astype(dtype)
+
+
+def nuclei(height=96, width=128, seed=0, count=9):
+    """A drawn 8-bit fluorescence field, and the label image of its ellipses, none of which touch."""
+    generator = np.random.default_rng(seed)
+    labels = np.zeros((height, width), np.uint16)
+    for _ in range(20 * count):
+        centre, radii = generator.uniform(10, (height - 10, width - 10)), generator.uniform(5.5, 8.5, 2)
+        near = skimage.draw.disk(centre, 12, shape=labels.shape)
+        if labels.max() < count and not labels[near].any():
+            labels[skimage.draw.ellipse(*centre, *radii, labels.shape, generator.uniform(0, 3))] = (
+                labels.max() + 1
+            )
+    brightness = np.r_[0, generator.uniform(120, 200, count)][labels] * generator.uniform(
+        0.8, 1.2, labels.shape
+    )
+    image = scipy.ndimage.gaussian_filter(brightness, 0.9) + generator.normal(12, 1.5, labels.shape)
+    return image.clip(0, 255).round().astype(np.uint8), labels
+
+
+def dice(found, truth):
+    found, truth = np.asarray(found) > 0, np.asarray(truth) > 0
+    return 2 * (found & truth).sum() / (found.sum() + truth.sum())

@@ -38,9 +38,12 @@ def microscope(x: Tensor, is_colour: bool, has_objects: bool) -> Tensor:
         share = random.uniform(0.1, 0.85)
         x = torch.lerp(x, _smooth_field(x), share)
     elif _chance(0.25):
-        x = x * _log_uniform(0.1, 4)
+        x = (x * _log_uniform(0.1, 4)).clamp(max=random.choice((1, math.inf)))
     if _chance(0.3):
         x = _noisy(x, _log_uniform(0.005, 0.12) * min(1.0, float(x.amax() - x.amin())))
+    if _chance(0.08):  # A dim field, saved with 8 bits.
+        step = float(x.amax() - x.amin()) / _log_uniform(8, 40) or 1
+        x = (x / step).round() * step
     return daylight(x) if _chance(0.5) else x
 
 

@@ -21,7 +21,7 @@ from .options import Options
 from .starting_point import EARLIER_MODEL, OWN_NETWORK, RANDOM_WEIGHTS, earlier_model, starting_model
 from .survey import infer_coding
 
-LR, VOLUME_LR, FINE_TUNING_LR = 2e-3, 5e-3, 5e-4
+LR, VOLUME_LR, FINE_TUNING_LR = 2e-3, 1.5e-2, 5e-4
 BACKBONE_LR_SCALE = 0.25
 WEIGHT_DECAY = 0.05
 MAX_SOAP_SIDE = 640

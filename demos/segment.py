@@ -1,0 +1,18 @@
+"""Count and outline the nuclei in an image: python demos/segment.py [IMAGE] [CHANNEL]"""
+
+import sys
+
+import numpy as np
+import skimage.data
+
+import visionop
+
+image = sys.argv[1] if len(sys.argv) > 1 else skimage.data.immunohistochemistry()
+channel = sys.argv[2] if len(sys.argv) > 2 else None
+
+labels = visionop.segment(
+    image, instances=True, channel=channel, overlay="nuclei.png", table="nuclei.csv", overwrite=True
+)
+
+areas = np.bincount(np.ravel(labels))[1:]
+print(f"{len(areas)} nuclei, covering {areas.sum()} pixels. Saved nuclei.png and nuclei.csv")
