@@ -1,5 +1,6 @@
 """FNOSeg3D and a 3-D U-Net, trained at full and at half resolution, and always tested at full."""
 
+import itertools
 import tempfile
 from pathlib import Path
 
@@ -27,7 +28,7 @@ class UNet3d(nn.Module):
     def __init__(self, classes: int, widths: tuple[int, ...] = (16, 32, 64)) -> None:
         super().__init__()
         self.down = nn.ModuleList(map(double_convolution, (1, *widths), widths))
-        self.up = nn.ModuleList(double_convolution(a + b, a) for a, b in zip(widths, widths[1:]))
+        self.up = nn.ModuleList(double_convolution(a + b, a) for a, b in itertools.pairwise(widths))
         self.head = nn.Conv3d(widths[0], classes, 1)
 
     def forward(self, x: Tensor) -> Tensor:

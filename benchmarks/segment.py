@@ -1,4 +1,4 @@
-"""The nuclei model: its scores at three scales, its speed beside a U-Net's, and its memory on a large image."""
+"""The nuclei model: scores at three scales, speed beside a U-Net's, and memory on a large image."""
 
 import resource
 import subprocess
@@ -25,7 +25,7 @@ def field(side: int) -> np.ndarray:
 
 
 def scores(data: Path, model: str, device: str) -> None:
-    """Images are resized by Pillow's bicubic filter and masks by its nearest neighbour. The model is not told."""
+    """Pillow resizes images bicubically and masks by nearest neighbour. The model is not told."""
     print_header("Scale", "Dice", "Object F1", "Otsu's Dice", "F1 with watershed")
     for scale in (1, 0.5, 2):
         with tempfile.TemporaryDirectory() as folder:

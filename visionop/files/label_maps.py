@@ -1,4 +1,4 @@
-"""Writing classes or numbered objects on the grid, and with the scale, of the scan that they were found in."""
+"""Writing classes or numbered objects on the grid, and with the scale, of the scan that they came from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -50,7 +50,7 @@ def read_nifti(path: Path) -> tuple[np.ndarray, Geometry]:
     path.stat()  # For the usual words about a missing file.
     image: Any = nibabel.load(path, mmap=False)
     grid = (*image.shape, 1, 1)[:3]
-    check_size([Extent(*grid[:2], math.prod(image.shape[2:]))])
+    check_size([Extent(grid[0], grid[1], math.prod(image.shape[2:]))])
     voxels = np.asanyarray(image.dataobj)
     if voxels.dtype.kind not in "buif" or voxels.size == 0:
         raise VisionopError(f"holds {voxels.size} values of type {voxels.dtype}, which are not a volume's")

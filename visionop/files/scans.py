@@ -116,7 +116,8 @@ def _from_raster(raster: Raster, axes: str | None) -> Scan:
     if layout and layout.kind == "shaped" and stored.endswith("SYX") and "axes" not in layout.description:
         # `tifffile.imwrite` takes any stack of three or four planes for colours, unless it is told otherwise.
         stored, has_alpha = stored.replace("S", UNNAMED), False
-    if axes and (len(axes) > 2) == (len(stored) > 2):
+    # A flat picture among the stacks of a folder keeps its own axes.
+    if axes and stored != "YX" and (stored != "YXS" or axes.upper().startswith("YX")):
         stored = axes.upper()
     scan = _arranged(pixels, stored, has_alpha, is_rgb)
     names = layout.description.get("Channel", {}).get("Name", ()) if layout and layout.kind == "ome" else ()

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 BETAS, EPSILON = (0.9, 0.95), 1e-10
+EARLY_STEPS = 20  # In which the bases turn quickly, and are renewed every time.
 
 
 class Soap(torch.optim.AdamW):
@@ -56,7 +57,7 @@ def _direction(gradients: Tensor, state: dict[str, Tensor], steps_between_bases:
     step = int(state["step"].add_(1))
     state["left"].baddbmm_(gradients, gradients.mT, beta=second)
     state["right"].baddbmm_(gradients.mT, gradients, beta=second)
-    if step < steps_between_bases or step % steps_between_bases == 0:  # At first they turn quickly.
+    if step < min(steps_between_bases, EARLY_STEPS) or step % steps_between_bases == 0:
         _renew_basis(state, "left", 1)
         _renew_basis(state, "right", 2)
     left, right = state["left_basis"], state["right_basis"]

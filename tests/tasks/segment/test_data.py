@@ -7,12 +7,14 @@ import pytest
 import skimage.draw
 import tifffile
 from PIL import Image
-from support import nuclei
+from scipy import ndimage
+from support import dice, nuclei
 
 from visionop import VisionopError
 from visionop.tasks.segment.dataset import Dataset
 from visionop.tasks.segment.labelled import read_labelled
 from visionop.tasks.segment.layouts import find_layout, hold_out
+from visionop.tasks.segment.masks import read_mask
 from visionop.tasks.segment.options import Options
 from visionop.tasks.segment.survey import infer_coding
 
@@ -190,6 +192,30 @@ def test_numbered_objects_are_never_taken_for_classes(tmp_path, counts, save):
     coding, classes = read_back(tmp_path, examples, save)
     assert coding.kind == "objects"
     assert np.array_equal(classes, [labels > 0 for _, labels in examples])
+
+
+def test_smooth_edges_are_cut_at_half_but_many_classes_beside_void_are_not(tmp_path):
+    _, labels = nuclei()
+    Image.fromarray(ndimage.gaussian_filter((labels > 0) * np.uint8(255), 1)).save(tmp_path / "soft.png")
+    assert dice(read_mask(tmp_path / "soft.png").values[..., 0], labels) > 0.97
+    many = np.kron(np.r_[0:150:3, 255].astype(np.uint8)[None], np.ones((6, 6), np.uint8))
+    Image.fromarray(many).save(tmp_path / "many.png")
+    assert np.array_equal(read_mask(tmp_path / "many.png").values[..., 0], many)
+
+
+def test_blurred_colours_are_refused(tmp_path):
+    blurred = png(lambda mask: ndimage.gaussian_filter(COLOURS[mask], (0.7, 0.7, 0)))
+    with pytest.raises(VisionopError, match="specks"):
+        read_back(tmp_path, [shapes(0, 3)], blurred)
+
+
+def test_objects_whose_numbers_start_again_in_each_plane(tmp_path):
+    for name, planes in zip(
+        ("a.tif", "a_masks.tif"), zip(*(nuclei(seed=seed, count=6) for seed in range(5)))
+    ):
+        tifffile.imwrite(tmp_path / name, np.stack(planes))
+    (summary,) = Dataset(find_layout(tmp_path, ()).splits["all"], Options()).summaries
+    assert infer_coding([summary.regions], None, None).kind == "objects"
 
 
 def test_object_255_is_not_void_and_numbers_may_have_gaps(tmp_path):

@@ -12,13 +12,13 @@ Channel = int | str | Sequence[int | str]
 MAX_AMBIGUOUS_PAGES = 4
 
 
-def settle_axes(scan: Scan, dims: int, expects_channels: bool = False, channels: int = 1) -> Scan:
+def settle_axes(scan: Scan, dims: int, channel_pages: int = 0, channels: int = 1) -> Scan:
     """Decide what the unnamed axes are, or say why that cannot be done.
 
     Args:
         scan: As read.
         dims: 3 if the scan has to be a volume.
-        expects_channels: Whether the user has asked for a channel.
+        channel_pages: Up to this many pages are channels, as a channel has been asked for.
         channels: How many the model takes, if they are not colours.
     """
     unnamed = [axis for axis, letter in enumerate(scan.stack_axes) if letter == UNNAMED]
@@ -33,7 +33,7 @@ def settle_axes(scan: Scan, dims: int, expects_channels: bool = False, channels:
     if not unnamed or scan.channels > 1:
         return scan
     shortest = min(unnamed, key=lambda axis: scan.shape[axis])
-    if expects_channels or scan.shape[shortest] == channels:
+    if scan.shape[shortest] <= channel_pages or scan.shape[shortest] == channels:
         return scan.with_channels_on(shortest)
     if scan.shape[shortest] <= MAX_AMBIGUOUS_PAGES:
         if len(scan.stack_axes) == 1:
@@ -64,7 +64,7 @@ def check_fit(scan: Scan, channels: int, is_colour: bool) -> None:
     if scan.channels == 1 or scan.is_colour if takes_pictures else scan.channels == channels:
         return
     if takes_pictures:
-        raise VisionopError(f"has the channels {_listing(scan)}; choose one with --channel")
+        raise VisionopError(f"has the channels {_listing(scan)}; choose one with --channel, or see --axes")
     raise VisionopError(f"has {scan.channels} channels, and the model takes {channels}; see --channel")
 
 
@@ -102,5 +102,7 @@ def channel_names(scan: Scan) -> tuple[str, ...]:
 
 
 def _listing(scan: Scan) -> str:
-    names = enumerate(channel_names(scan))
+    names = list(enumerate(channel_names(scan)))
+    if len(names) > MAX_AMBIGUOUS_PAGES and not scan.channel_names:
+        return f"0 to {len(names) - 1}"
     return ", ".join(f"{index} ({name})" if name else str(index) for index, name in names)

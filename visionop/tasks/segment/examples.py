@@ -127,7 +127,7 @@ class Views:
         return spec.standardise(values), target
 
     def _turns(self, size: np.ndarray) -> int:
-        """How often a part comes up in an epoch. A large image counts for more, but does not swamp the rest."""
+        """How often a part comes up in an epoch. A large image counts for more, but does not rule."""
         if self.spec.dims == 3:
             return 1
         crops = np.maximum(1, np.round(size / self.grid)).prod()

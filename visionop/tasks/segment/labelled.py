@@ -57,7 +57,8 @@ def read_labelled(pair: Pair, channel: Channel | None, axes: str | None) -> Labe
             break
     if _without_ones(scan.shape) != sides or scan.shape[-2:] != mask.scan.shape[-2:]:
         raise VisionopError(
-            f"{pair.image}: is {scan.describe_size()}, but its mask {pair.mask} is {mask.scan.describe_size()}"
+            f"{pair.image}: is {scan.describe_size()}, "
+            f"but its mask {pair.mask} is {mask.scan.describe_size()}"
         )
     if scan.geometry and mask.scan.geometry and scan.geometry.contradicts(mask.scan.geometry):
         raise VisionopError(f"{pair.mask}: its affine places it elsewhere than {pair.image}")

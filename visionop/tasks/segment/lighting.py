@@ -76,7 +76,7 @@ def _noisy(x: Tensor, sigma: float) -> Tensor:
     x = x + sigma * torch.randn(x.shape)
     if _chance(0.2):  # Hot pixels.
         places = [torch.from_numpy(np.random.randint(side, size=12)) for side in x.shape[1:]]
-        x[(slice(None), *places)] += sigma * _log_uniform(8, 200)
+        x[:, *places] += sigma * _log_uniform(8, 200)
     return x
 
 

@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 from ...errors import VisionopError
 from ...files.raster import full_scale
-from ...files.scans import Scan, to_scans
+from ...files.scans import UNNAMED, Scan, to_scans
 
 GREY = 0x010101
-SOFT_LEVELS, SOFT_EXTREMES, SOFT_SHARE = 24, 0.12, 0.6
+NEARLY, MIN_SOFT_LEVELS, MAX_FLAT_SHARE = 32, 3, 0.05
 LOSSY_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif")
 
 
@@ -40,6 +41,12 @@ def read_mask(path: Path) -> Mask:
     scan, *others = to_scans(path, keep_indices=True)
     if others:
         raise VisionopError(f"{path}: holds {1 + len(others)} images of different kinds")
+    if (
+        scan.channels > 1 and not scan.is_colour and not scan.stack_axes
+    ):  # Slices that were saved as channels.
+        scan = replace(
+            scan, pixels=np.moveaxis(scan.pixels, -1, 0)[..., None], stack_axes=UNNAMED, opacity=None
+        )
     pixels = scan.pixels
     if scan.channels > 1 and (pixels == pixels[..., :1]).all():
         pixels = pixels[..., :1]
@@ -70,13 +77,17 @@ def unpack(colours: np.ndarray) -> np.ndarray:
 
 
 def _has_soft_edges(pixels: np.ndarray, is_lossy: bool) -> bool:
-    """Whether it is black and white with greys between, as a brush, a resize or JPEG leaves it."""
-    if pixels.dtype == np.uint8:
-        counts = np.bincount(pixels.ravel(), minlength=256)
-        if not counts[240:].any() or (np.count_nonzero(counts) < SOFT_LEVELS and not is_lossy):
-            return False
-        return bool(counts[round(255 * (1 - SOFT_EXTREMES)) :].sum() > SOFT_SHARE * counts[128:].sum())
-    return pixels.dtype.kind == "f" and pixels.min() >= 0 and pixels.max() == 1 and bool((pixels % 1).any())
+    """Whether it is black and white with only slopes of grey between, as after a resize or JPEG."""
+    if pixels.dtype.kind == "f":
+        return pixels.min() >= 0 and pixels.max() == 1 and bool((pixels % 1).any())
+    if pixels.dtype != np.uint8 or pixels.max() < 255 - NEARLY:
+        return False
+    is_grey = (pixels >= NEARLY) & (pixels <= 255 - NEARLY)
+    if not is_lossy and len(np.unique(pixels[is_grey])) < MIN_SOFT_LEVELS:
+        return False
+    relief = ndimage.morphological_gradient(pixels, size=3, axes=(-3, -2))
+    is_flat = relief[is_grey] <= (NEARLY if is_lossy else 0)
+    return not is_flat.size or bool(is_flat.mean() < MAX_FLAT_SHARE)
 
 
 def _whole_numbers(pixels: np.ndarray, path: Path) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A segmenter: a network, and what its inputs and outputs mean."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -76,9 +77,9 @@ class Spec:
 
     def parts(self, scan: Scan) -> Iterator[np.ndarray]:
         """Each plane or volume of a scan, `(*grid, C)`."""
-        opacities = scan.parts(scan.opacity, self.dims) if scan.opacity is not None else None
+        opacities = scan.parts(scan.opacity, self.dims) if scan.opacity is not None else iter(())
         for pixels in scan.parts(scan.pixels, self.dims):
-            yield shown(scan, pixels, opacities and next(opacities), self.takes_pictures)
+            yield shown(scan, pixels, next(opacities, None), self.takes_pictures)
 
     def contrast(self, pixels: np.ndarray) -> Contrast:
         if self.value_range is None:
@@ -129,7 +130,7 @@ def resized(x: Tensor, size: list[int]) -> Tensor:
     if list(x.shape[2:]) == size:
         return x
     if len(size) == 2:
-        return F.interpolate(x, size, mode="bilinear", antialias=size[0] < x.shape[2])
+        return F.interpolate(x, size, mode="bilinear", antialias=math.prod(size) < math.prod(x.shape[2:]))
     is_halved = any(2 * new <= old for new, old in zip(size, x.shape[2:]))
     return F.interpolate(x, size, mode="area" if is_halved else "trilinear")
 

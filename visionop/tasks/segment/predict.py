@@ -11,10 +11,11 @@ from torch import Tensor
 
 from ...errors import VisionopError
 from ...files.label_maps import LabelMap
+from ...files.raster import MAX_UNNAMED_CHANNELS
 from ...files.scans import Scan, check_axes
 from ..decoder import STRIDE
 from ..tiles import blended, overlapping
-from .channels import Channel, check_fit, chosen, settle_axes
+from .channels import MAX_AMBIGUOUS_PAGES, Channel, check_fit, chosen, settle_axes
 from .masks import unpack
 from .model import Segmenter, resized
 from .objects import FULL_DEPTH, separate
@@ -24,9 +25,10 @@ TILE_STRETCH = 1.5  # How much larger than a training crop a tile may be.
 MIN_TILE, MAX_WHOLE_PIXELS = 64, 25_000_000
 BATCH_PIXELS = {"cpu": 2**19, "cuda": 2**23}
 MAX_VOXELS = 2**21
+BAND_PIXELS = 2**18
 
 Advance = Callable[[float], None]
-Pieces = Iterator[tuple[tuple[slice | int, ...], Tensor]]
+Pieces = Iterator[tuple[tuple[slice, ...], Tensor]]
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,8 @@ class Predictor:
     def settle(self, scan: Scan) -> Scan:
         """The scan with all its channels, once it is known which axis holds them."""
         spec = self.model.spec
-        asks = self.channel is not None or spec.channel is not None
-        return settle_axes(scan, spec.dims, asks, 1 if spec.is_colour else spec.channels)
+        pages = MAX_UNNAMED_CHANNELS if self.channel is not None else MAX_AMBIGUOUS_PAGES * bool(spec.channel)
+        return settle_axes(scan, spec.dims, pages, 1 if spec.is_colour else spec.channels)
 
     def select(self, scan: Scan) -> Scan:
         """A settled scan with only the channels that the model is shown."""
@@ -93,7 +95,7 @@ class Predictor:
         count = self.model.spec.coding.classes
         classes = np.empty(pixels.shape[:-1], np.uint8)
         depth = np.empty(classes.shape, np.int8) if self.instances else None
-        for place, outputs in (self._plane if classes.ndim == 2 else self._volume)(pixels):
+        for place, outputs in self._outputs(pixels):
             likeliest = outputs[1] > outputs[0] if count == 2 else outputs[:count].max(0).indices
             classes[place] = likeliest.to(torch.uint8).cpu().numpy()
             if depth is not None:
@@ -101,44 +103,43 @@ class Predictor:
             advance(likeliest.numel() / classes.size)
         return classes, depth
 
-    def _plane(self, pixels: np.ndarray) -> Pieces:
-        spec, scale = self.model.spec, self.scale or self.model.spec.scale
-        height, width = pixels.shape[:2]
-        if self.tile == 0 and height * width * scale**2 > MAX_WHOLE_PIXELS:
+    def _outputs(self, pixels: np.ndarray) -> Pieces:
+        """What is shown smaller is shrunk first, and its outputs are enlarged a band at a time."""
+        spec, size = self.model.spec, list(pixels.shape[:-1])
+        contrast, scale = spec.contrast(pixels), self.scale or spec.scale
+        if spec.dims == 3:
+            scale = min(1.0, (max(MAX_VOXELS, math.prod(spec.grid)) / math.prod(size)) ** (1 / 3))
+        if scale >= 1:
+            return self._tiled(lambda place: contrast.apply(pixels[place]), size, scale)
+        seen = [max(1, round(side * scale)) for side in size]
+        bands = (contrast.apply(pixels[band])[None] for band in _bands(size))
+        values = resized(torch.cat([resized(band, [band.shape[2], *seen[1:]]) for band in bands], 2), seen)[0]
+        outputs = torch.empty(spec.outputs, *seen, device=self._weight.device)
+        for place, part in self._tiled(lambda place: values[:, *place], seen, 1.0):
+            outputs[:, *place] = part
+        return _enlarged(outputs, size)
+
+    def _tiled(self, read: Callable[[tuple[slice, ...]], Tensor], size: list[int], scale: float) -> Pieces:
+        spec = self.model.spec
+        if self.tile == 0 and math.prod(size) * scale**2 > MAX_WHOLE_PIXELS:
             raise VisionopError(f"is over {MAX_WHOLE_PIXELS // 10**6} megapixels, too large for one tile")
-        rows, columns = (self._cuts(length, crop, scale) for length, crop in zip((height, width), spec.grid))
-        contrast = spec.contrast(pixels)
-        area = (rows[0].stop * columns[0].stop) * max(1, scale**2)
+        cuts = [self._cuts(length, crop, scale) for length, crop in zip(size, spec.grid)]
+        places = list(itertools.product(*cuts))
+        area = math.prod(cut.stop * scale for cut in places[0])
         at_once = max(1, int(BATCH_PIXELS.get(self._weight.device.type, 1) // area))
-        places = list(itertools.product(rows, columns))
 
         def results() -> Iterator[Tensor]:
             for start in range(0, len(places), at_once):
-                tiles = [
-                    spec.standardise(contrast.apply(pixels[at])) for at in places[start : start + at_once]
-                ]
+                tiles = [spec.standardise(read(place)) for place in places[start : start + at_once]]
                 yield from self._logits(torch.stack(tiles), scale)
 
-        return blended(rows, columns, results())
+        return zip(places, results()) if len(places) == 1 else blended(cuts[0], cuts[1], results())
 
     def _cuts(self, length: int, crop: int, scale: float) -> list[slice]:
-        if self.tile == 0:
+        if self.tile == 0 or self.model.spec.dims == 3:
             return [slice(0, length)]
         side = self.tile or STRIDE * math.floor(TILE_STRETCH * crop / STRIDE)
         return overlapping(length, int(side / scale), math.ceil(max(STRIDE // 2, side / 10) / scale))
-
-    def _volume(self, voxels: np.ndarray) -> Pieces:
-        """On its own grid, or on as fine a one as fits, from which each slice is interpolated."""
-        spec, size = self.model.spec, list(voxels.shape[:-1])
-        shrink = min(1.0, (max(MAX_VOXELS, math.prod(spec.grid)) / math.prod(size)) ** (1 / 3))
-        seen = [max(1, round(side * shrink)) for side in size]
-        contrast = spec.contrast(voxels)
-        slices = torch.stack([resized(contrast.apply(plane)[None], seen[1:]) for plane in voxels], 2)
-        outputs = self._logits(spec.standardise(resized(slices, seen)[0])[None], 1.0)
-        for index in range(size[0]):
-            before, share = divmod(min(max(0, (index + 0.5) * seen[0] / size[0] - 0.5), seen[0] - 1), 1)
-            between = outputs[:, :, int(before)].lerp(outputs[:, :, math.ceil(before + share)], share)
-            yield (index,), resized(between, size[1:])[0]
 
     def _logits(self, x: Tensor, scale: float) -> Tensor:
         return self.model.logits(x.to(self._weight), scale).float()
@@ -146,3 +147,19 @@ class Predictor:
     @property
     def _weight(self) -> Tensor:
         return next(self.model.parameters())
+
+
+def _bands(size: list[int]) -> list[slice]:
+    rows = max(1, BAND_PIXELS // math.prod(size[1:]))
+    return [slice(start, min(size[0], start + rows)) for start in range(0, size[0], rows)]
+
+
+def _enlarged(outputs: Tensor, size: list[int]) -> Pieces:
+    """Linear interpolation of `(C, *grid)` to `size`, in bands of the first axis."""
+    last = outputs.shape[1] - 1
+    for band in _bands(size):
+        rows = torch.arange(band.start, band.stop, device=outputs.device)
+        places = ((rows + 0.5) * (last + 1) / size[0] - 0.5).clamp(0, last)
+        shares = places.frac().view(-1, *[1] * (len(size) - 1))
+        between = outputs[:, places.long()].lerp(outputs[:, places.ceil().long()], shares)
+        yield (band,), resized(between[None], [len(rows), *size[1:]])[0]

@@ -19,7 +19,8 @@ FEW_VALUES = 32
 WHOLE_PIECE = 0.9  # Of a value's pixels: a stray one beside an object does not make it a class.
 WHOLE_SHARE = 0.75
 TELLING = 0.7  # The share of a trait's variance that the value has to explain.
-MAX_SURVEYED_SIDE = 2048
+MAX_SURVEYED_SIDE, SURVEYED_PLANES = 2048, 16
+SPECK = 6  # In pixels.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,18 +48,21 @@ def survey(mask: Mask, image: np.ndarray) -> Regions:
     middle = tuple(slice(max(0, side - MAX_SURVEYED_SIDE) // 2, None) for side in places.shape)
     part = tuple([slice(MAX_SURVEYED_SIDE)] * places.ndim)
     places, image = places[middle][part].astype(np.int32) + 1, image[middle][part]
-    pieces = label(places.reshape(-1, *places.shape[-2:]) if places.ndim > 3 else places).ravel()
-    owners, largest = np.zeros(pieces.max() + 1, int), np.zeros(len(values) + 1, int)
-    owners[pieces] = places.ravel()
-    np.maximum.at(largest, owners, np.bincount(pieces))
-    is_whole = largest[1:] >= WHOLE_PIECE * np.bincount(places.ravel(), minlength=len(largest))[1:]
+    places = places.reshape(-1, *places.shape[-2:])
+    image = image.reshape(*places.shape, -1)
+    largest, areas = _largest_pieces(places, len(values))
+    is_whole = largest >= WHOLE_PIECE * areas
+    if len(places) > 1:  # Numbers may start again in each plane.
+        planes = places[:: 1 + len(places) // SURVEYED_PLANES]
+        in_planes, plane_areas = np.sum([_largest_pieces(plane, len(values)) for plane in planes], axis=0)
+        is_whole |= (plane_areas > 0) & (in_planes >= WHOLE_PIECE * plane_areas)
     boxes = ndimage.find_objects(places, len(values)) if len(values) <= FEW_VALUES else []
     return Regions(
         is_colour=mask.is_colour,
         has_palette=mask.scan.palette is not None,
         values=values,
         colours=mask.colours(values),
-        piece_areas=largest[1:],
+        piece_areas=largest,
         is_whole=is_whole,
         traits=[_traits(places, number, box, image) if box else [] for number, box in enumerate(boxes, 1)],
     )
@@ -78,21 +82,35 @@ def infer_coding(masks: list[Regions], kind: str | None, ignore: int | str | Non
     if kind != "classes":
         numbered = kind == "objects" and ignore is None  # 255 is then one more object.
         return Coding(kind=kind, by_colour=by_colour, ignore=[k for k in ignored if k < 0 or not numbered])
+    if by_colour and np.median(np.concatenate([mask.piece_areas for mask in masks])) < SPECK:
+        raise VisionopError(
+            f"most of the masks' {len(present)} colours are specks, as at blurred edges; "
+            "save masks without smoothing or loss"
+        )
     if len(present) < 2 or len(present) > MAX_CLASSES or min(present) < 0:
         raise VisionopError(
-            f"the masks have {len(present)} values, from {min(present)}, and there can be 2 to {MAX_CLASSES} "
-            "classes, from 0; were they resized or saved with loss? For numbered objects, pass --masks objects"
+            f"the masks have {len(present)} values from {min(present)} up, and classes are 2 to {MAX_CLASSES} "
+            "values from 0 up; for numbered objects, pass --masks objects"
         )
     values = sorted(present)
     if not by_colour and _are_grey_levels(values) and not any(mask.has_palette for mask in masks):
         greys = [value * GREY for value in values]
         return Coding(kind=kind, values=greys, by_colour=True, ignore=[value * GREY for value in ignored])
     palette = {v: c for mask in masks if mask.has_palette for v, c in zip(mask.values, mask.colours.tolist())}
-    colours = [palette.get(value) for value in values]
-    is_usable = not by_colour and None not in colours and len(set(colours)) == len(values)
+    colours = [palette[value] for value in values if value in palette]
+    is_usable = not by_colour and len(set(colours)) == len(values)
     return Coding(
         kind=kind, values=values, by_colour=by_colour, ignore=ignored, colours=colours if is_usable else []
     )
+
+
+def _largest_pieces(places: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each number from 1, the area of its largest connected piece, and its whole area."""
+    pieces = label(places).ravel()
+    owners, largest = np.zeros(pieces.max() + 1, int), np.zeros(count + 1, int)
+    owners[pieces] = places.ravel()
+    np.maximum.at(largest, owners, np.bincount(pieces))
+    return largest[1:], np.bincount(places.ravel(), minlength=count + 1)[1:]
 
 
 def _are_colours(masks: list[Regions]) -> bool:
@@ -117,7 +135,7 @@ def _default_ignored(keys: list[list[int]], by_colour: bool) -> list[int]:
 
 
 def _are_grey_levels(values: list[int]) -> bool:
-    return values[-1] <= 255 and min(np.diff(values)) > FEW_VALUES
+    return values[-1] <= 255 and int(np.diff(values).min()) > FEW_VALUES
 
 
 def _classes_or_objects(masks: list[Regions], keys: list[list[int]], left_out: set[int]) -> str:
@@ -127,11 +145,11 @@ def _classes_or_objects(masks: list[Regions], keys: list[list[int]], left_out: s
     everywhere = {number for each in numbers for number in each}
     counts = [len(each) for each in numbers]
     if np.concatenate([mask.is_whole[kept] for mask, kept in zip(masks, rows)]).mean() < WHOLE_SHARE:
-        # Numbers that start again in each plane of a stack, or objects cut in two by their neighbours.
-        return "objects" if max(counts) > FEW_VALUES and max(everywhere) <= 2 * max(counts) else "classes"
+        # Unless they are counted up, and so many that these must be objects that hide each other.
+        return "objects" if max(counts) > FEW_VALUES and max(everywhere) <= 1.25 * max(counts) else "classes"
     if not any(0 in each for each in keys) and max(counts) <= FEW_VALUES:
         return "classes"
-    groups = defaultdict(list)
+    groups: dict[int, list[list[np.ndarray]]] = defaultdict(list)
     for mask, each, kept in zip(masks, keys, rows):
         for row in kept if mask.traits else ():
             groups[each[row]] += [mask.traits[row]] if mask.traits[row] else []
