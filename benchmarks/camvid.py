@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import segmentation_models_pytorch as smp
+import timm
 import torch
 from timing import device_parser, print_hardware, print_header, print_row
 
@@ -13,7 +14,7 @@ import visionop
 from visionop.cli.allocator import keep_freed_memory
 
 VOID = 11
-PEER_LR = 1e-3
+PEER_LR = 3e-3  # The better of this and 1e-3, on the validation set.
 VARIANTS: dict[str, dict[str, Any]] = {
     "default": {},
     "no-low-modes": {"backbone_args": {"modes": 0}},
@@ -21,6 +22,13 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "kernel-31": {"backbone_args": {"kernel_size": 31}},
     "unet": {"lr": PEER_LR},
 }
+
+
+def pretrained_unet() -> torch.nn.Module:
+    """With timm's ImageNet weights, as our backbone has."""
+    network = smp.Unet("resnet18", encoder_weights=None, classes=VOID)
+    network.encoder.load_state_dict(timm.create_model("resnet18.a1_in1k", pretrained=True).state_dict())
+    return network.to(memory_format=torch.channels_last)
 
 
 def main() -> None:
@@ -37,11 +45,7 @@ def main() -> None:
     budget = {"epochs": options.epochs} if options.epochs else {"minutes": options.minutes}
     for name in options.variants:
         torch.manual_seed(options.seed)
-        network = (
-            smp.Unet("resnet18", classes=VOID).to(memory_format=torch.channels_last)
-            if name == "unet"
-            else None
-        )
+        network = pretrained_unet() if name == "unet" else None
         with tempfile.TemporaryDirectory() as folder:
             settings = (
                 {"ignore": VOID, "seed": options.seed, "device": options.device} | budget | VARIANTS[name]

@@ -33,3 +33,12 @@ def test_darcy(capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["darcy.py"])
     runpy.run_path(str(DEMOS / "darcy.py"))
     assert float(capsys.readouterr().out.splitlines()[0].split()[-1]) < 0.01
+
+
+def test_segment(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["segment.py"])
+    runpy.run_path(str(DEMOS / "segment.py"))
+    count = int(capsys.readouterr().out.split()[0])
+    assert count == len(Path("nuclei.csv").read_text().splitlines()) - 1 > 50
+    assert Image.open("nuclei.png").size == (512, 512)

@@ -89,8 +89,10 @@ def _tiff_raster(labels: LabelMap) -> Raster:
     if kind == "imagej" and scan.stack_axes == "Q":
         axes = "ZYX"
     fits_imagej = labels.values.itemsize <= 2 and axes in ("YX", "ZYX", "TYX", "TZYX")
-    if kind not in ("ome", "imagej") or (kind == "imagej" and not fits_imagej):
-        kind, scale = "shaped", scale | {"axes": axes}
+    if kind == "imagej" and not fits_imagej:
+        kind, scale = "ome", {f"PhysicalSize{axis}": size for axis, size in scan.microns.items()}
+    elif kind not in ("ome", "imagej"):
+        kind, scale = "shaped", {"axes": axes}
     storage: dict[str, Any] = {"photometric": "minisblack", "compression": "zlib"}
     if labels.palette is not None and kind != "ome":
         storage |= {"photometric": "palette", "colormap": labels.palette.T.astype(np.uint16) * 257}

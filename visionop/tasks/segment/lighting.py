@@ -50,7 +50,7 @@ def microscope(x: Tensor, is_colour: bool, has_objects: bool) -> Tensor:
 def empty_field(channels: int, grid: list[int], is_colour: bool) -> Tensor:
     """What a camera records with nothing in view, in the range that prediction would bring it to."""
     x = torch.zeros(1 if is_colour and _chance(0.7) else channels, *grid)
-    if _chance(0.6):
+    if _chance(0.7):
         x = x + _smooth_field(x) * _log_uniform(1, 300) + torch.rand(len(x), *[1] * len(grid)) * 30
     if _chance(0.85):
         x = _noisy(x, _log_uniform(0.2, 5))
@@ -76,15 +76,20 @@ def _noisy(x: Tensor, sigma: float) -> Tensor:
     x = x + sigma * torch.randn(x.shape)
     if _chance(0.2):  # Hot pixels.
         places = [torch.from_numpy(np.random.randint(side, size=12)) for side in x.shape[1:]]
-        x[:, *places] += sigma * _log_uniform(8, 200)
+        x.movedim(0, -1)[tuple(places)] += sigma * _log_uniform(8, 200)
     return x
 
 
 def _smooth_field(like: Tensor) -> Tensor:
     """From 0.05 to 1, changing only over the whole extent."""
-    knots = torch.rand(1, 1, *[random.randint(2, 3)] * (like.dim() - 1))
-    mode = "bicubic" if like.dim() == 3 else "trilinear"
-    field = F.interpolate(knots, like.shape[1:], mode=mode, align_corners=True)[0]
+    if _chance(0.35):  # A vignette.
+        offsets = [torch.linspace(0, 1, side) - random.uniform(0.2, 0.8) for side in like.shape[1:]]
+        distance = torch.stack(torch.meshgrid(*offsets, indexing="ij")).square().sum(0, keepdim=True)
+        field = torch.exp(-distance * _log_uniform(0.1, 5))
+    else:
+        knots = torch.rand(1, 1, *[random.randint(2, 3)] * (like.dim() - 1))
+        mode = "bicubic" if like.dim() == 3 else "trilinear"
+        field = F.interpolate(knots, like.shape[1:], mode=mode, align_corners=True)[0]
     return 0.05 + 0.95 * (field - field.min()) / (field.max() - field.min() + 1e-6)
 
 

@@ -89,8 +89,8 @@ def infer_coding(masks: list[Regions], kind: str | None, ignore: int | str | Non
         )
     if len(present) < 2 or len(present) > MAX_CLASSES or min(present) < 0:
         raise VisionopError(
-            f"the masks have {len(present)} values from {min(present)} up, and classes are 2 to {MAX_CLASSES} "
-            "values from 0 up; for numbered objects, pass --masks objects"
+            f"the masks have {len(present)} values from {min(present)} up, and classes are "
+            f"2 to {MAX_CLASSES} values from 0 up; for numbered objects, pass --masks objects"
         )
     values = sorted(present)
     if not by_colour and _are_grey_levels(values) and not any(mask.has_palette for mask in masks):
