@@ -34,7 +34,7 @@ def pretrained_unet() -> torch.nn.Module:
 def main() -> None:
     parser = device_parser(__doc__)
     parser.add_argument("data", type=Path, help="a folder with train, val and test")
-    parser.add_argument("variants", nargs="*", choices=list(VARIANTS), default=["default", "unet"])
+    parser.add_argument("--models", nargs="+", choices=list(VARIANTS), default=["default", "unet"])
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--epochs", type=int, help="in place of minutes")
     parser.add_argument("--seed", type=int, default=0)
@@ -43,7 +43,7 @@ def main() -> None:
     print_hardware(options.device)
     print_header("Model", "Steps", "Minutes", "Validation mIoU", "Test mIoU", "Test IoU by class")
     budget = {"epochs": options.epochs} if options.epochs else {"minutes": options.minutes}
-    for name in options.variants:
+    for name in options.models:
         torch.manual_seed(options.seed)
         network = pretrained_unet() if name == "unet" else None
         with tempfile.TemporaryDirectory() as folder:

@@ -73,7 +73,7 @@ def halve(data: Path, out: Path) -> Path:
 def main() -> None:
     parser = device_parser(__doc__)
     parser.add_argument("data", type=Path, help="a folder with train and val")
-    parser.add_argument("models", nargs="*", choices=["fnoseg3d", "unet"], default=["fnoseg3d", "unet"])
+    parser.add_argument("--models", nargs="+", choices=["fnoseg3d", "unet"], default=["fnoseg3d", "unet"])
     parser.add_argument("--minutes", type=float, default=5, help="at full resolution; half as many at half")
     options = parser.parse_args()
     keep_freed_memory()

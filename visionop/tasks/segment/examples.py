@@ -18,7 +18,7 @@ from .model import Spec, resized
 from .objects import FULL_DEPTH, depth_map
 
 MOVES = {
-    "microscope": warps.Moves((0.42, 2.4), flips=True, turns=True, exact_share=0.3),
+    "microscope": warps.Moves((0.42, 2.4), flips=True, turns=True, exact_share=0.4),
     "crop-flip": warps.Moves((0.75, 1.6), flips=True, exact_share=0.1),
     "crop": warps.Moves((0.75, 1.6), exact_share=0.1),
     "none": warps.Moves(exact_share=1.0),

@@ -11,6 +11,8 @@ from torch import Tensor
 
 from .contrast import measure_contrast
 
+UNCHANGED_SHARE = 0.4
+
 
 def daylight(x: Tensor) -> Tensor:
     """Exposure, contrast and a slight cast."""
@@ -23,6 +25,8 @@ def microscope(x: Tensor, is_colour: bool, has_objects: bool) -> Tensor:
 
     Objects are known by their outline, so they may also be shown dark on light.
     """
+    if _chance(UNCHANGED_SHARE):
+        return x
     if is_colour:
         x = _restained(x)
     if has_objects and _chance(0.08):
