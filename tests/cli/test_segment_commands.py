@@ -41,6 +41,9 @@ def test_instances_share_one_table_and_a_bad_file_stops_no_other(visionop, plate
     assert [result.get("objects") for result in json.loads(out)] == [None, 4, 10, 9]
     with Path("out/objects.csv").open(encoding="utf-8") as file:
         assert len(list(csv.DictReader(file))) == 23
+    before = sorted(Path("out/objects.csv").read_bytes().splitlines())
+    assert visionop("segment", "plate/stack.tif", "-o", "out", "--instances", "--overwrite")[0] == 0
+    assert sorted(Path("out/objects.csv").read_bytes().splitlines()) == before
     assert Image.open("out/é 1.png").mode == "I;16"
     assert Image.open("out/é 1_overlay.png").mode == "RGB"
 

@@ -1,5 +1,6 @@
 """Segmentation of files, images, arrays and tensors."""
 
+import functools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,7 +19,7 @@ from ..files.outputs import check_free, names_a_file, plan_outputs
 from ..files.raster import Raster
 from ..files.scans import Scan, to_scans
 from ..files.shipped import NUCLEI_MODEL
-from ..files.tables import Table, write_tables
+from ..files.tables import Table, read_table, write_tables
 from ..files.writing import check_suffix, write_rasters
 from ..tasks.segment.channels import Channel
 from ..tasks.segment.measure import FIRST_COLUMNS, measure
@@ -97,9 +98,11 @@ def segment_files(
 ) -> Iterator[dict[str, Any]]:
     """Segment files and folders into `out`, and yield what became of each. One that fails stops no other."""
     plan = plan_outputs(inputs, out, overwrite, MASKS)
+    table = table_path(out)
     if predictor.instances:
-        check_free(table_path(out), None, overwrite)
+        check_free(table, None, overwrite)
     tables: list[Table] = []
+    rewritten: set[str] = set()
     taken = {path.resolve() for path in (*plan, *plan.values()) if isinstance(path, Path)}
 
     def claim(path: Path) -> Path:
@@ -126,7 +129,9 @@ def segment_files(
                     write_label_maps(path, maps)
                     result: dict[str, Any] = {"out": str(path)}
                     if predictor.instances:
-                        tables += _tables(predictor, maps, source)
+                        name = f"./{path.relative_to(table.parent).as_posix()}"
+                        tables += _tables(predictor, maps, source, labels=name)
+                        rewritten.add(name)
                         result["objects"] = sum(int(each.values.max()) for each in maps)
                     if picture:
                         _write_overlay(picture, predictor, maps[0])
@@ -138,7 +143,13 @@ def segment_files(
                 advance(1)
     finally:  # After Ctrl-C too, the table matches the label images that were saved.
         if tables:
-            write_tables(table_path(out), tables, FIRST_COLUMNS)
+            write_tables(table, [_still_true(table, rewritten), *tables], FIRST_COLUMNS)
+
+
+def _still_true(table: Path, rewritten: set[str]) -> Table:
+    """The rows of an earlier run whose label images are still in the folder, untouched."""
+    is_kept = functools.cache(lambda name: name not in rewritten and (table.parent / name).is_file())
+    return read_table(table, "labels", is_kept) if table.exists() else {}
 
 
 def _read(predictor: Predictor, image: ImageLike) -> list[Scan]:
@@ -163,11 +174,13 @@ def _write_overlay(path: Path, predictor: Predictor, labels: LabelMap) -> None:
     write_rasters(path, [Raster(draw_overlay(labels, predictor.select(labels.scan), palette))])
 
 
-def _tables(predictor: Predictor, maps: list[LabelMap], source: Path | None) -> list[Table]:
-    tables = [measure(each, predictor.model.spec.dims, str(source or "")) for each in maps]
-    if len(tables) == 1:
-        return tables
-    return [{**table, "series": [index] * len(table["file"])} for index, table in enumerate(tables)]
+def _tables(predictor: Predictor, maps: list[LabelMap], source: Path | None, **columns: str) -> list[Table]:
+    tables: list[Table] = []
+    for index, labels in enumerate(maps):
+        table = measure(labels, predictor.model.spec.dims)
+        same = {"file": str(source or ""), **({"series": index} if len(maps) > 1 else {}), **columns}
+        tables.append({**table, **{name: [value] * len(table["object"]) for name, value in same.items()}})
+    return tables
 
 
 def _like(image: ImageLike, maps: list[LabelMap], axes: str | None) -> Any:

@@ -34,6 +34,11 @@ class Geometry:
         """Of the turned volume."""
         return self.image.affine @ orientations.inv_ornt_aff(self.orientation, (*self.image.shape, 1)[:3])
 
+    def slice_axis(self, size: tuple[int, ...]) -> str:
+        """Across the slices of a volume of this `(Z, Y, X)` size: a flat axis, else the coarsest, else Z."""
+        spacing = nibabel.affines.voxel_sizes(self.affine)[::-1] * (1.2, 1, 1)
+        return "ZYX"[size.index(1) if 1 in size else spacing.argmax()]
+
     def microns(self) -> dict[str, float]:
         unit = MICRONS.get(self.image.header.get_xyzt_units()[0])
         return dict(zip("XYZ", (unit * nibabel.affines.voxel_sizes(self.affine)).tolist())) if unit else {}

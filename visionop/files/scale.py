@@ -15,7 +15,7 @@ def microns_of(metadata: Metadata) -> dict[str, float]:
             axis: (said.get(f"PhysicalSize{axis}"), said.get(f"PhysicalSize{axis}Unit", "µm"))
             for axis in "XYZ"
         }
-    elif kind == "imagej" and "unit" in said:
+    elif kind == "imagej" and said.get("unit", "inch") != "inch":
         across, down = metadata.density or (1, 1)
         sizes = {
             "X": (1 / across, said["unit"]),
@@ -23,8 +23,9 @@ def microns_of(metadata: Metadata) -> dict[str, float]:
             "Z": (said.get("spacing"), said.get("zunit", said["unit"])),
         }
     else:
-        dpi = [each for each in metadata.dpi() or () if each * MAX_MICRONS_FROM_DPI >= MICRONS["inch"]]
-        sizes = {axis: (1 / each, "inch") for axis, each in zip("XY", dpi)}
+        dpi = metadata.density if said.get("unit") == "inch" else metadata.dpi()
+        fine = [each for each in dpi or () if each * MAX_MICRONS_FROM_DPI >= MICRONS["inch"]]
+        sizes = {axis: (1 / each, "inch") for axis, each in zip("XY", fine)}
     return {
         axis: abs(size) * MICRONS[str(unit).lower()]
         for axis, (size, unit) in sizes.items()

@@ -66,7 +66,9 @@ class Scan:
 
     def grid_axes(self, dims: int) -> str:
         """The axes of what `parts` gives. NIfTI volumes keep the order in which nibabel hands them out."""
-        return "YX" if dims == 2 else "XYZ" if self.geometry else "ZYX"
+        if self.geometry:
+            return "XYZ" if dims == 3 else "ZYX".replace(self.geometry.slice_axis(self.shape), "")
+        return "ZYX"[-dims:]
 
     def parts(self, array: np.ndarray, dims: int) -> Iterator[np.ndarray]:
         """Views of each plane or volume of an array that is laid out like `pixels`."""

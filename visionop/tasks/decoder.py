@@ -11,12 +11,21 @@ STRIDE = 32
 WIDTH, DETAIL_WIDTH = 64, 32
 
 
-def _convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
+class ConvNorm(nn.Sequential):
+    """A convolution and a batch norm, which outside training run as one convolution."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> None:
+        convolution = nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, bias=False)
+        super().__init__(convolution, nn.BatchNorm2d(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.training:
+            return super().forward(x)
+        convolution: Any = self[0]
+        norm: Any = self[1]
+        gain = norm.weight * torch.rsqrt(norm.running_var + norm.eps)
+        weight, bias = convolution.weight * gain.view(-1, 1, 1, 1), norm.bias - norm.running_mean * gain
+        return F.conv2d(x, weight, bias, convolution.stride, convolution.padding)
 
 
 class EncoderDecoder(nn.Module):
@@ -30,13 +39,12 @@ class EncoderDecoder(nn.Module):
         super().__init__()
         self.backbone = backbone
         self.laterals = nn.ModuleList(
-            nn.Sequential(nn.Conv2d(width, WIDTH, 1, bias=False), nn.BatchNorm2d(WIDTH))
-            for width in backbone.feature_info.channels()[-STAGES:]
+            ConvNorm(width, WIDTH, 1) for width in backbone.feature_info.channels()[-STAGES:]
         )
-        self.merges = nn.ModuleList(_convolution(WIDTH, WIDTH) for _ in range(STAGES - 1))
+        self.merges = nn.ModuleList(ConvNorm(WIDTH, WIDTH, 3) for _ in range(STAGES - 1))
         self.narrow = nn.Conv2d(WIDTH, DETAIL_WIDTH, 1)
-        self.detail = _convolution(channels, DETAIL_WIDTH, kernel=4, stride=2)
-        self.refine = _convolution(DETAIL_WIDTH, DETAIL_WIDTH)
+        self.detail = ConvNorm(channels, DETAIL_WIDTH, kernel=4, stride=2)
+        self.refine = ConvNorm(DETAIL_WIDTH, DETAIL_WIDTH, 3)
         self.head = nn.Conv2d(DETAIL_WIDTH, 4 * outputs, 1)
         with (
             torch.no_grad()
@@ -51,9 +59,9 @@ class EncoderDecoder(nn.Module):
             features = [feature.movedim(-1, 1) for feature in features]
         *finer, y = [lateral(feature) for lateral, feature in zip(self.laterals, features)]
         for merge, lateral in zip(self.merges, reversed(finer)):
-            y = merge(_enlarged(y, lateral).add_(lateral))
-        detail = self.detail(x)
-        y = self.refine(_enlarged(self.narrow(y), detail).add_(detail))
+            y = merge(_enlarged(y, lateral).add_(lateral)).relu_()
+        detail = self.detail(x).relu_()
+        y = self.refine(_enlarged(self.narrow(y), detail).add_(detail)).relu_()
         return F.pixel_shuffle(self.head(y).contiguous(), 2)
 
 

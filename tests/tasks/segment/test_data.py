@@ -47,6 +47,8 @@ def paired(root):
         ("images/well 1/a.png", "masks/well 1/a.png"),
         ("images/é.png", unicodedata.normalize("NFD", "masks/é.png")),
         ("imagesTr/case_1_0000.nii.gz", "labelsTr/case_1.nii.gz"),
+        ("images/a.png", "labels/a_L.png"),
+        ("eye_L.png", "eye_L_mask.png"),
         ("x.tif", "x_masks.tif"),
         ("x_img.tif", "x_masks.png"),
         ("JPEGImages/a.jpg", "SegmentationClass/a.png"),
@@ -152,11 +154,22 @@ def with_palette(suffix, shuffled=False):
         png(lambda mask: np.dstack([mask] * 3)),
         png(lambda mask: COLOURS[[0, 2, 1]][mask]),
         tiff(lambda mask: mask.astype(np.float32)),
+        tiff(lambda mask: mask / 2),
         with_palette(".png"),
         with_palette(".tif"),
         with_palette(".png", shuffled=True),
     ],
-    ids=["indices", "greys", "grey RGB", "colours", "floats", "palette", "TIFF palette", "shuffled palettes"],
+    ids=[
+        "indices",
+        "greys",
+        "grey RGB",
+        "colours",
+        "floats",
+        "fractions",
+        "palette",
+        "TIFF palette",
+        "shuffled palettes",
+    ],
 )
 def test_classes_are_the_same_however_they_were_saved(tmp_path, save, each):
     examples = [shapes(seed, each) for seed in range(6)]
@@ -226,12 +239,21 @@ def test_object_255_is_not_void_and_numbers_may_have_gaps(tmp_path):
     assert np.array_equal(classes[0], labels > 0)
 
 
-def test_two_like_regions_in_every_mask_are_ambiguous(tmp_path):
+def test_objects_numbered_on_from_mask_to_mask(tmp_path):
+    examples = [nuclei(seed=seed, count=3) for seed in range(5)]
+    examples = [(x, (y + 3 * index) * (y > 0)) for index, (x, y) in enumerate(examples)]
+    assert read_back(tmp_path, examples, png())[0].kind == "objects"
+
+
+@pytest.mark.parametrize(
+    ("seeds", "count"), [(range(8), 2), ([0] * 5, 9), ([0], 4)], ids=["two", "tracked", "one"]
+)
+def test_masks_that_cannot_tell_are_ambiguous(tmp_path, seeds, count):
     with pytest.raises(VisionopError, match="--masks classes or --masks objects"):
-        read_back(tmp_path, [nuclei(seed=seed, count=2) for seed in range(8)], png())
+        read_back(tmp_path, [nuclei(seed=seed, count=count) for seed in seeds], png())
 
 
-@pytest.mark.parametrize(("void", "ignore"), [(255, None), (3, 3), (3, "3,9")])
+@pytest.mark.parametrize(("void", "ignore"), [(255, None), (3, 3), (3, "3,9"), (128, "#808080")])
 def test_void_is_ignored(tmp_path, void, ignore):
     examples = [shapes(seed, 3) for seed in range(3)]
     for _, mask in examples:

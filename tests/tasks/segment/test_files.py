@@ -2,6 +2,7 @@
 
 import csv
 
+import nibabel
 import numpy as np
 import pytest
 import tifffile
@@ -43,9 +44,11 @@ def test_channels_are_not_slices(kind, axes, channel_axis):
 
 
 def test_a_channel_is_found_by_its_name():
-    tifffile.imwrite("a.ome.tif", PLANES[:2], metadata={"axes": "CYX", "Channel": {"Name": ["GFP", "DAPI"]}})
+    tifffile.imwrite("a.ome.tif", PLANES[:2], metadata={"axes": "CYX", "Channel": {"Name": ["488", "DAPI"]}})
+    for channel in ("488", 488, np.int64(0)):
+        assert np.array_equal(visionop.segment("a.ome.tif", channel=channel), visionop.segment(PLANES[0]))
     assert np.array_equal(visionop.segment("a.ome.tif", channel="dapi"), visionop.segment(PLANES[1]))
-    with pytest.raises(VisionopError, match=r"has no channel 'Cy5'; it has 0 \(GFP\), 1 \(DAPI\)"):
+    with pytest.raises(VisionopError, match=r"has no channel 'Cy5'; it has 0 \(488\), 1 \(DAPI\)"):
         visionop.segment("a.ome.tif", channel="Cy5")
 
 
@@ -67,6 +70,13 @@ def test_many_unnamed_pages_are_planes_whose_objects_are_numbered_on():
     assert [int(float(row["plane"])) for row in rows("a.csv")] == np.repeat(range(6), 4).tolist()
     assert np.unique(labels[5]).tolist() == [0, 21, 22, 23, 24]
     assert Image.open("a.png").size == (3 * 96, 2 * 64)
+
+
+@pytest.mark.parametrize("slices", [1, 3])
+def test_a_sagittal_nifti_is_taken_slice_by_slice(slices):
+    affine = np.array([[0, 0, 5, 0], [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
+    nibabel.save(nibabel.Nifti1Image(PLANES[:slices].T, affine), "a.nii")
+    assert np.array_equal(visionop.segment("a.nii", overlay="a.png").T, masks(PLANES[:slices]))
 
 
 def test_pages_of_different_sizes_each_get_their_mask():

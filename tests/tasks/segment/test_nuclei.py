@@ -50,7 +50,7 @@ def test_one_field_gives_one_mask_however_it_is_held(convert):
     assert np.array_equal(visionop.segment(convert(IMAGE)), visionop.segment(IMAGE))
 
 
-@pytest.mark.parametrize("fault", ["dim", "uneven", "hot pixels", "NaN", "alone"])
+@pytest.mark.parametrize("fault", ["dim", "uneven", "hot pixels", "NaN", "padded", "alone"])
 def test_poor_fields(fault):
     image, labels, ramp = IMAGE.astype(np.float32), LABELS, np.linspace(0, 1, IMAGE.shape[1])
     if fault == "dim":
@@ -59,6 +59,8 @@ def test_poor_fields(fault):
         image = image * (0.3 + ramp) + 300 * ramp
     elif fault == "hot pixels":
         image[::31, ::37] = 4095
+    elif fault == "padded":
+        image, labels = np.pad(image + 3000, 5), np.pad(labels, 5)
     elif fault == "NaN":
         image[:2] = np.nan
     else:

@@ -10,9 +10,10 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
-from support import nuclei
+from support import nuclei, randomise
 
 from visionop import FNOSeg3D
+from visionop.tasks.decoder import ConvNorm
 from visionop.tasks.segment import objects, warps
 from visionop.tasks.segment.contrast import measure_contrast
 from visionop.tasks.segment.losses import confusion, iou_and_dice, segmentation_loss
@@ -93,6 +94,9 @@ def test_foreground_without_a_core_is_an_object_unless_it_is_a_speck():
     foreground[1, 1] = foreground[5:8, 5:8] = foreground[12:15, 12:15] = True
     found = objects.separate(foreground, np.zeros((20, 20), np.int8))
     assert np.bincount(found.ravel())[1:].tolist() == [9, 9]
+    depth = np.zeros((20, 20), np.int8)
+    foreground[10:, 10:], depth[15, 15] = True, objects.FULL_DEPTH
+    assert np.bincount(objects.separate(foreground, depth).ravel())[1:].tolist() == [100]
 
 
 @given(st.integers(0, 100), st.integers(0, 8))
@@ -120,6 +124,12 @@ def test_ignored_pixels_get_no_gradient(has_depth, device):
     segmentation_loss(outputs, targets).backward()
     assert torch.equal(outputs.grad.abs().sum(1) == 0, classes < 0)
     assert segmentation_loss(outputs, torch.full_like(targets, -1)) == 0
+
+
+def test_a_folded_batch_norm_changes_nothing():
+    layer, x = ConvNorm(3, 5, 4, 2), torch.randn(2, 3, 10, 12)
+    randomise(layer)(3 * x + 1)
+    assert torch.allclose(layer.eval()(x), layer[1](layer[0](x)), atol=1e-5)
 
 
 def test_fnoseg3d_gives_one_function_on_every_grid(device):

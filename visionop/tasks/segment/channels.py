@@ -47,11 +47,20 @@ def settle_axes(scan: Scan, dims: int, channel_pages: int = 0, channels: int = 1
     return scan
 
 
+def as_list(channel: Channel) -> list[int | str]:
+    items = channel.split(",") if isinstance(channel, str) else np.ravel(np.array(channel, object)).tolist()
+    return [item.strip() if isinstance(item, str) else int(item) for item in items]
+
+
+def is_tinted_grey(scan: Scan) -> bool:
+    return scan.is_colour and _without_tint(scan.pixels).shape[-1] == 1
+
+
 def chosen(scan: Scan, channel: Channel | None) -> Scan:
     """Only these channels, by number or by name. Three of them are taken for red, green and blue."""
     if channel is None:
         return scan
-    indices = [_index(scan, each) for each in ([channel] if isinstance(channel, int | str) else channel)]
+    indices = [_index(scan, each) for each in as_list(channel)]
     if not indices:
         raise VisionopError("was given an empty list of channels")
     picked = slice(indices[0], indices[0] + 1) if len(indices) == 1 else indices  # A slice copies nothing.
@@ -90,10 +99,12 @@ def _without_tint(pixels: np.ndarray) -> np.ndarray:
 
 def _index(scan: Scan, channel: int | str) -> int:
     names = [name.casefold() for name in channel_names(scan)]
-    if isinstance(channel, str) and channel.casefold() in names and not channel.isdecimal():
-        return names.index(channel.casefold())
-    if str(channel).isdecimal() and int(channel) < scan.channels:
-        return int(channel)
+    text = str(channel).casefold()
+    is_number = text.isdecimal() and int(text) < scan.channels
+    if text and text in names and not (is_number and isinstance(channel, int)):  # A name may be "405".
+        return names.index(text)
+    if is_number:
+        return int(text)
     raise VisionopError(f"has no channel '{channel}'; it has {_listing(scan)}")
 
 

@@ -1,5 +1,6 @@
 """What the numbers in a set of masks stand for."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -92,15 +93,24 @@ def distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.flatnonzero(is_present), (is_present.cumsum() - 1).astype(values.dtype)[values]
 
 
-def parse_ignored(ignore: int | str, by_colour: bool) -> list[int]:
-    """From a number, a colour such as "#e0e0c0", several with commas, or "none"."""
-    texts = [] if str(ignore).lower() == "none" else [text.strip() for text in str(ignore).split(",")]
-    try:
-        return [int(t[1:], 16) if t.startswith("#") else int(t) * (GREY if by_colour else 1) for t in texts]
-    except ValueError:
-        raise VisionopError(
-            f"ignore takes numbers, colours like '#e0e0c0' or 'none', not '{ignore}'"
-        ) from None
+def parse_ignored(ignore: int | str, by_colour: bool, numbers: dict[int, int] | None = None) -> list[int]:
+    """From a number, a colour such as "#e0e0c0", several with commas, or "none".
+
+    `numbers` says which value each colour stands for, in masks that are not read by colour.
+    """
+    ignored = []
+    for text in [] if str(ignore).lower() == "none" else str(ignore).replace(" ", "").split(","):
+        if not re.fullmatch(r"-?\d+|#[0-9a-fA-F]{6}", text):
+            raise VisionopError(f"ignore takes numbers, colours like '#e0e0c0' or 'none', not '{ignore}'")
+        if not text.startswith("#"):
+            ignored.append(int(text) * (GREY if by_colour else 1))
+        elif by_colour:
+            ignored.append(int(text[1:], 16))
+        elif numbers and int(text[1:], 16) in numbers:
+            ignored.append(numbers[int(text[1:], 16)])
+        else:
+            raise VisionopError(f"the masks hold numbers, and none is known by the colour {text}")
+    return ignored
 
 
 def spread_colours() -> np.ndarray:

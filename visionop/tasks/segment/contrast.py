@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-MAX_SAMPLES = 2**20
+MAX_SAMPLES = 2**17
 QUANTILES = 0.001, 0.999
 NOISE_TIMES = 20
 BRIGHTEST_SHARE = 0.1
+FLOOR = -0.05
 
 
 class Contrast(NamedTuple):
@@ -22,14 +23,19 @@ class Contrast(NamedTuple):
     def apply(self, pixels: np.ndarray) -> Tensor:
         """From `(*grid, C)` to float32 `(C, *grid)`. What is not a number becomes background."""
         # In float64, so that 8- and 16-bit copies of a field round to the same numbers.
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = ((np.moveaxis(pixels, -1, 0).T - self.low) / self.span).T.astype(np.float32, order="C")
-        return torch.from_numpy(values).nan_to_num_(0.0, 0.0, 0.0)
+        return self.stretch(torch.from_numpy(np.moveaxis(pixels, -1, 0).astype(np.float64, order="C")))
+
+    def stretch(self, values: Tensor) -> Tensor:
+        """The same for floats `(C, *grid)`."""
+        low, span = (values.new_tensor(each).view(-1, *[1] * (values.dim() - 1)) for each in self)
+        return ((values - low) / span).float().nan_to_num(0.0, 0.0, 0.0).clamp(min=FLOOR)
 
 
 def measure_contrast(pixels: np.ndarray, is_colour: bool) -> Contrast:
     """Colours share one range, so that their hue stays. Other channels each have their own."""
-    step = math.ceil((math.prod(pixels.shape[:-1]) / MAX_SAMPLES) ** (1 / (pixels.ndim - 1)))
+    step = math.ceil(
+        (math.prod(pixels.shape[:-1]) * (1 + is_colour) / MAX_SAMPLES) ** (1 / (pixels.ndim - 1))
+    )
     here, below, beside = (_sample(pixels, step, shift) for shift in ((0, 0), (1, 0), (0, 1)))
     groups = [slice(None)] if is_colour else range(pixels.shape[-1])
     ranges = [_range(*(each[..., group] for each in (here, below, beside))) for group in groups]
@@ -52,10 +58,19 @@ def _range(here: np.ndarray, below: np.ndarray, beside: np.ndarray) -> tuple[flo
         here, below, beside = here[is_valid], below[is_valid], beside[is_valid]
     if not here.size:
         return 0.0, 1.0
+    is_recorded = (here != 0) & (below != 0) & (beside != 0)
+    if 0.5 < is_recorded.mean() < 1 and _stands_above_zero(here[is_recorded]):
+        here, below, beside = here[is_recorded], below[is_recorded], beside[is_recorded]
     low, high = np.quantile(here, QUANTILES, method="nearest").tolist()
     noise = float(np.abs(here - beside).mean(dtype=np.float64))
     brightest = float(np.minimum(here, np.minimum(below, beside)).max())  # A hot pixel stands alone.
     return low, max(high - low, NOISE_TIMES * noise, BRIGHTEST_SHARE * (brightest - low)) or 1.0
+
+
+def _stands_above_zero(values: np.ndarray) -> bool:
+    """Whether a field has a dark background of its own, so that its zeros are padding, as from stitching."""
+    low, middle, high = np.quantile(values, (QUANTILES[0], 0.5, QUANTILES[1]), method="nearest").tolist()
+    return low > -2 * FLOOR * (high - low) and middle - low < 0.3 * (high - low)
 
 
 def soften(values: Tensor) -> Tensor:

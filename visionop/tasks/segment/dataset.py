@@ -1,6 +1,7 @@
 """A set of images and masks: checked once before training, and kept in memory as far as it fits."""
 
 import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,9 +22,10 @@ MEMORY_BYTES = 3 * 2**30
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    """Of one pair. `shape` has the stack's axes in front, and `value_range` a row for each channel."""
+    """Of one pair. `value_range` has a row for each channel."""
 
-    shape: tuple[int, ...]
+    plane_shape: tuple[int, ...]
+    planes: int
     volume_shape: tuple[int, ...] | None
     channels: int
     is_colour: bool
@@ -78,8 +80,10 @@ def _summarise(labelled: Labelled) -> Summary:
         deep = labelled.settled(3).scan
         volume_shape = next(deep.parts(deep.pixels, 3)).shape[:-1]
     low, span = measure_contrast(scan.pixels, scan.is_colour)
+    plane_shape = next(scan.parts(scan.pixels, 2)).shape[:-1]
     return Summary(
-        shape=scan.shape,
+        plane_shape=plane_shape,
+        planes=math.prod(scan.shape) // math.prod(plane_shape),
         volume_shape=volume_shape,
         channels=scan.channels,
         is_colour=scan.is_colour,

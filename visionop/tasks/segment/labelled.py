@@ -48,6 +48,8 @@ def read_labelled(pair: Pair, channel: Channel | None, axes: str | None) -> Labe
     if others:
         raise VisionopError(f"{pair.image}: holds {1 + len(others)} images; save each as its own file")
     mask = read_mask(pair.mask)
+    if bool(scan.geometry) != bool(mask.scan.geometry):
+        raise VisionopError(f"{pair.mask}: it and its image must both be NIfTI, or neither, to lie alike")
     sides = _without_ones(mask.scan.shape)
     # An unnamed axis that the mask lacks holds channels.
     for axis, letter in reversed(list(enumerate(scan.stack_axes))):

@@ -15,7 +15,8 @@ from ...files.folders import PLOT_NAMES, SCAN_SUFFIXES, find_images, split_folde
 
 IMAGE_FOLDERS = ("images", "image", "imgs", "img", "jpegimages", "imagestr", "volumes")
 MASK_FOLDERS = ("segmentationclass", "masks", "mask", "labels", "label", "labelstr", "annotations", "gt")
-MASK_ENDING = re.compile(r"[-_. ](cp_masks|masks?|labels?|seg|segmentation|gt|annotations?|l)$", re.I)
+MASK_ENDING = re.compile(r"[-_. ](cp_masks|masks?|labels?|seg|segmentation|gt|annotations?)$", re.I)
+LABEL_LETTER = re.compile(r"_l$")  # As in CamVid. Beside images, it more likely means "left".
 MASK_BEGINNING = re.compile(r"^(masks?|labels?|seg|gt)[-_. ]?", re.I)
 IMAGE_MARK = re.compile(r"[-_. ](images?|img|raw|0000)$|^(images?|img)[-_. ]?", re.I)
 CELLPOSE_BY_PRODUCTS = re.compile(r"_(flows|outlines|dP|cp_output)$")
@@ -123,7 +124,8 @@ def _pair(images: dict[str, Path], masks: dict[str, Path]) -> list[Pair]:
     bare_masks = defaultdict(list)
     for name, mask in masks.items():
         if name not in images:
-            bare_masks[_bare(_bare(name, MASK_ENDING, MASK_BEGINNING), IMAGE_MARK)].append(mask)
+            ending = MASK_ENDING if MASK_ENDING.search(name) else LABEL_LETTER
+            bare_masks[_bare(name, ending, MASK_BEGINNING, IMAGE_MARK)].append(mask)
     pairs, missing = [], []
     for name, image in images.items():
         found = [masks[name]] if name in masks else bare_masks[_bare(name, IMAGE_MARK)]

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import ndimage
 
 from ...errors import VisionopError
-from ...files.raster import full_scale
 from ...files.scans import UNNAMED, Scan, to_scans
 
 GREY = 0x010101
@@ -58,8 +57,10 @@ def read_mask(path: Path) -> Mask:
     if is_colour:
         pixels = pack(pixels >> 8 * (pixels.itemsize - 1))[..., None]
     if scan.opacity is not None and not scan.opacity.all():  # Painted on a transparent layer.
-        is_painted = scan.opacity > full_scale(scan.opacity) / 2
+        is_painted = scan.opacity > scan.opacity.max() / 2
         pixels = pixels * is_painted if pixels[is_painted].any() else is_painted
+    if pixels.dtype.kind == "f" and pixels.min() >= 0 and pixels.max() <= 1 and (pixels % 1).any():
+        pixels = np.rint(255 * pixels).astype(np.uint8)
     is_lossy = path.suffix.lower() in LOSSY_SUFFIXES
     if not is_colour and scan.palette is None and _has_soft_edges(pixels, is_lossy):
         pixels = (pixels > pixels.max() / 2).astype(np.uint8) * 255
@@ -78,8 +79,6 @@ def unpack(colours: np.ndarray) -> np.ndarray:
 
 def _has_soft_edges(pixels: np.ndarray, is_lossy: bool) -> bool:
     """Whether it is black and white with only slopes of grey between, as after a resize or JPEG."""
-    if pixels.dtype.kind == "f":
-        return pixels.min() >= 0 and pixels.max() == 1 and bool((pixels % 1).any())
     if pixels.dtype != np.uint8 or pixels.max() < 255 - NEARLY:
         return False
     is_grey = (pixels >= NEARLY) & (pixels <= 255 - NEARLY)

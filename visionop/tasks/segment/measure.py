@@ -13,7 +13,7 @@ FIRST_COLUMNS = ("file", "object", "x", "y")
 PIXELS_AT_ONCE = 2**22
 
 
-def measure(labels: LabelMap, dims: int, file: str) -> Table:
+def measure(labels: LabelMap, dims: int) -> Table:
     """Centres count pixels from 0 at the first pixel's centre. Intensities are in the file's own units."""
     scan, values = labels.scan, labels.values
     count = int(values.max())
@@ -48,4 +48,4 @@ def measure(labels: LabelMap, dims: int, file: str) -> Table:
     names = channel_names(scan)
     for index, (name, mean) in enumerate(zip(names, means)):
         table[f"mean_{name if name and names.count(name) == 1 else index}"] = mean
-    return {"file": [file] * count} | {name: column.tolist() for name, column in table.items()}
+    return {name: column.tolist() for name, column in table.items()}

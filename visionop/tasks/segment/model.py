@@ -110,11 +110,9 @@ class Segmenter(nn.Module):
         if x.dim() != spec.dims + 2 or x.shape[1] not in allowed:
             grid = "H, W" if spec.dims == 2 else "D, H, W"
             raise VisionopError(f"expected the shape (B, {spec.channels}, {grid}), got {tuple(x.shape)}")
-        x, dtype, inputs = x.float(), next(self.parameters()).dtype, []
-        for image in x.movedim(1, -1):
-            low, span = map(x.new_tensor, spec.contrast(image.detach().cpu().numpy()))
-            inputs.append(spec.standardise(((image - low) / span).movedim(-1, 0)))
-        return self.logits(torch.stack(inputs).to(dtype), spec.scale)
+        contrasts = [spec.contrast(image) for image in x.detach().float().cpu().movedim(1, -1).numpy()]
+        inputs = [spec.standardise(contrast.stretch(image)) for contrast, image in zip(contrasts, x.float())]
+        return self.logits(torch.stack(inputs).to(next(self.parameters()).dtype), spec.scale)
 
     def logits(self, x: Tensor, scale: float = 1.0) -> Tensor:
         """From standardised values of any size, seen at `scale` times that size."""

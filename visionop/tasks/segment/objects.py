@@ -11,8 +11,9 @@ import numpy as np
 from scipy import ndimage
 
 FULL_DEPTH = 127
-CORE_DEPTH = 0.55
+CORE_DEPTH = 0.6
 MIN_AREA = 4
+MIN_CORELESS_SHARE = 0.25  # Of the median area of the objects with a core.
 BLOCK_SIDE, BLOCK_HALO = {2: 1024, 3: 128}, {2: 96, 3: 24}
 
 
@@ -37,7 +38,7 @@ def separate(foreground: np.ndarray, depth: np.ndarray) -> np.ndarray:
     for block, context, inner in _blocks(depth.shape):
         if cores[context].any():
             labels[block] = watershed(-depth[context], cores[context], mask=foreground[context])[inner]
-    # What has no core is too small or too faint to have depth, but is an object all the same.
+    # Of what has no core, the network is unsure. It is an object all the same, unless it is a scrap.
     is_left = foreground & (labels == 0)
     leftovers = ndimage.label(is_left, output=cores)
     labels[is_left] = cores[is_left] + count
@@ -46,6 +47,8 @@ def separate(foreground: np.ndarray, depth: np.ndarray) -> np.ndarray:
         numbers, counts = np.unique(labels[block], return_counts=True)
         areas[numbers] += counts
     is_kept = areas >= MIN_AREA
+    if count:
+        is_kept[count + 1 :] &= areas[count + 1 :] >= MIN_CORELESS_SHARE * np.median(areas[1 : count + 1])
     is_kept[0] = False
     renumbered = np.where(is_kept, is_kept.cumsum(), 0).astype(labels.dtype)
     for block, _, _ in _blocks(depth.shape):

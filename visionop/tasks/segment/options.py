@@ -45,7 +45,7 @@ class Options:
         if self.axes is not None:
             check_axes(self.axes)
         if self.ignore is not None:
-            parse_ignored(self.ignore, by_colour=False)
+            parse_ignored(self.ignore, by_colour=True)
 
 
 def check_scale(scale: object) -> None:

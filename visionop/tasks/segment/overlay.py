@@ -25,14 +25,14 @@ def overlay_palette(coding: Coding) -> np.ndarray | None:
 
 def draw_overlay(labels: LabelMap, selected: Scan, palette: np.ndarray | None) -> np.ndarray:
     """`(H, W, 3)`. A stack gives a sheet of planes, evenly spaced among those that hold anything."""
-    places = list(np.ndindex(selected.shape[:-2]))
-    places = [place for place in places if labels.values[place].any()] or places
-    places = [places[(2 * index + 1) * len(places) // (2 * MAX_PLANES)] for index in range(MAX_PLANES)]
+    planes = list(zip(selected.parts(selected.pixels, 2), selected.parts(labels.values[..., None], 2)))
+    planes = [plane for plane in planes if plane[1].any()] or planes
+    picked = {(2 * index + 1) * len(planes) // (2 * MAX_PLANES) for index in range(MAX_PLANES)}
     panels = [
-        overlay_plane(shown(selected, selected.pixels[place], None, True), labels.values[place], palette)
-        for place in dict.fromkeys(places)
+        overlay_plane(shown(selected, pixels, None, True), values[..., 0], palette)
+        for pixels, values in (planes[index] for index in sorted(picked))
     ]
-    if selected.geometry:  # Its rows run from the back to the front.
+    if selected.geometry:  # Its rows run from the back or the feet.
         panels = [panel[::-1] for panel in panels]
     across = math.ceil(len(panels) ** 0.5)
     panels += [np.zeros_like(panels[0]) for _ in range(-len(panels) % across)]

@@ -15,7 +15,7 @@ from ...files.raster import MAX_UNNAMED_CHANNELS
 from ...files.scans import Scan, check_axes
 from ..decoder import STRIDE
 from ..tiles import blended, overlapping
-from .channels import MAX_AMBIGUOUS_PAGES, Channel, check_fit, chosen, settle_axes
+from .channels import MAX_AMBIGUOUS_PAGES, Channel, check_fit, chosen, is_tinted_grey, settle_axes
 from .masks import unpack
 from .model import Segmenter, resized
 from .objects import FULL_DEPTH, separate
@@ -63,7 +63,7 @@ class Predictor:
     def select(self, scan: Scan) -> Scan:
         """A settled scan with only the channels that the model is shown."""
         spec = self.model.spec
-        recalled = spec.channel if scan.channels > 1 else None
+        recalled = spec.channel if spec.channel and scan.channels > 1 and not is_tinted_grey(scan) else None
         scan = chosen(scan, recalled if self.channel is None else self.channel)
         check_fit(scan, spec.channels, spec.is_colour)
         return scan

@@ -15,6 +15,7 @@ from ...errors import VisionopError, first_line
 from ...files.runs import Run
 from ..decoder import STRIDE
 from ..networks import network_config
+from .channels import as_list
 from .coding import Coding
 from .dataset import Summary
 from .model import VOLUME_BACKBONE, Segmenter, Spec, from_run, untrained
@@ -51,13 +52,12 @@ def starting_model(
         channels, is_colour = 3, True
     scale = options.scale or (_scale(summaries, coding) if dims == 2 else 1.0)
     is_fixed = options.contrast == "fixed" or (not options.contrast and earlier and earlier.spec.value_range)
-    channel = options.channel
     spec = Spec(
         backbone=None,
         origin=OWN_NETWORK,
         channels=channels,
         is_colour=is_colour,
-        channel=[channel] if isinstance(channel, int | str) else channel and list(channel),
+        channel=None if options.channel is None else as_list(options.channel),
         value_range=_value_range(summaries) if is_fixed else None,
         grid=_crop(summaries, coding, options, scale) if dims == 2 else _volume_grid(summaries, options),
         scale=scale,
@@ -114,9 +114,9 @@ def _value_range(summaries: list[Summary]) -> list[list[float]]:
 
 def _scale(summaries: list[Summary], coding: Coding) -> float:
     """Shrink large images whose regions would not fit in a crop, as in a photograph straight from a phone."""
-    side = np.median([max(summary.shape[-2:]) for summary in summaries])
+    side = np.median([max(summary.plane_shape) for summary in summaries])
     diameters = [
-        math.sqrt(area / math.prod(summary.shape[:-2]))
+        math.sqrt(area / summary.planes)
         for summary in summaries
         for area in summary.regions.piece_areas[summary.regions.values != 0]
     ]
@@ -128,7 +128,7 @@ def _scale(summaries: list[Summary], coding: Coding) -> float:
 
 
 def _crop(summaries: list[Summary], coding: Coding, options: Options, scale: float) -> list[int]:
-    sides = np.median([summary.shape[-2:] for summary in summaries], axis=0) * scale
+    sides = np.median([summary.plane_shape for summary in summaries], axis=0) * scale
     usual = SCENE_CROP_SIDE if coding.kind == "classes" else CROP_SIDE
     wanted = [options.image_size or min(usual, side) for side in sides]
     return [max(MIN_CROP_SIDE, STRIDE * round(side / STRIDE)) for side in wanted]

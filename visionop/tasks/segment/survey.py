@@ -15,7 +15,8 @@ from .masks import GREY, Mask
 VOID, VOC_VOID = 255, 0xE0E0C0
 WHITES = {1, 255, 65535}
 MAX_CLASSES = 256
-FEW_VALUES = 32
+FEW_VALUES, FEW_REGIONS = 32, 4
+SMALL_INDEX = 24
 WHOLE_PIECE = 0.9  # Of a value's pixels: a stray one beside an object does not make it a class.
 WHOLE_SHARE = 0.75
 TELLING = 0.7  # The share of a trait's variance that the value has to explain.
@@ -72,7 +73,12 @@ def infer_coding(masks: list[Regions], kind: str | None, ignore: int | str | Non
     """`kind` and `ignore` are the user's word, where there is one."""
     by_colour = _are_colours(masks)
     keys = [(mask.colours if by_colour else mask.values).tolist() for mask in masks]
-    ignored = _default_ignored(keys, by_colour) if ignore is None else parse_ignored(ignore, by_colour)
+    numbers = {
+        colour: int(value) for mask in masks for value, colour in zip(mask.values, mask.colours.tolist())
+    }
+    ignored = (
+        _default_ignored(keys, by_colour) if ignore is None else parse_ignored(ignore, by_colour, numbers)
+    )
     present = {key for each in keys for key in each} - set(ignored)
     if not present - {0}:
         raise VisionopError("the masks are all empty, so there is nothing to learn")
@@ -130,7 +136,7 @@ def _default_ignored(keys: list[list[int]], by_colour: bool) -> list[int]:
     if by_colour:
         return sorted(present & {VOC_VOID})
     beside_void = {key for each in keys if VOID in each for key in each} - {0, VOID}
-    is_void = beside_void and min(beside_void) <= FEW_VALUES and VOID - 1 not in present
+    is_void = beside_void and min(beside_void) <= SMALL_INDEX and VOID - 1 not in present
     return sorted(present & ({-1, VOID} if is_void else {-1}))
 
 
@@ -153,16 +159,21 @@ def _classes_or_objects(masks: list[Regions], keys: list[list[int]], left_out: s
     for mask, each, kept in zip(masks, keys, rows):
         for row in kept if mask.traits else ():
             groups[each[row]] += [mask.traits[row]] if mask.traits[row] else []
-    if max(counts) <= FEW_VALUES and _tells_the_look([group for group in groups.values() if group]):
-        return "classes"
+    if len(everywhere) >= 2 * FEW_REGIONS and len(everywhere) > 0.9 * sum(counts):
+        return "objects"  # Numbered on from mask to mask, or there is one mask.
     is_counted = statistics.mean(max(each) <= 1.25 * len(each) for each in numbers) >= WHOLE_SHARE
-    if is_counted and max(counts) <= 3 and len(set(counts)) == 1:
+    are_few = max(counts) <= FEW_REGIONS
+    is_telling = max(counts) <= FEW_VALUES and _tells_the_look([group for group in groups.values() if group])
+    if is_telling and (are_few or not is_counted):
+        return "classes"
+    # Many regions that keep their look may be organs, or cells that were tracked from frame to frame.
+    if is_counted and (is_telling or (are_few and len(set(counts)) == 1)):
         raise VisionopError(
-            f"each mask has {counts[0]} numbered regions, which may be classes or objects; "
+            f"the masks have up to {max(counts)} numbered regions, which may be classes or objects; "
             "say which with --masks classes or --masks objects"
         )
-    never_recurs = len(everywhere) > max(FEW_VALUES, 0.5 * sum(counts))
-    return "objects" if is_counted or never_recurs or statistics.mean(counts) >= 5 else "classes"
+    rarely_recurs = len(everywhere) > max(FEW_VALUES, 0.5 * sum(counts))
+    return "objects" if is_counted or rarely_recurs or statistics.mean(counts) > FEW_REGIONS else "classes"
 
 
 def _traits(places: np.ndarray, number: int, box: tuple[slice, ...], image: np.ndarray) -> list[np.ndarray]:
