@@ -24,7 +24,7 @@ MOVES = {
     "none": warps.Moves(exact_share=1.0),
 }
 FOCUSED_SHARE, FOCI_PER_CLASS = 0.4, 64
-EMPTY_SHARE = 0.05
+EMPTY_SHARE = 0.06
 MIN_EPOCH, MAX_VALIDATION_CROPS = 16, 256
 
 

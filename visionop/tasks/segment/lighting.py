@@ -86,10 +86,10 @@ def _noisy(x: Tensor, sigma: float) -> Tensor:
 
 def _smooth_field(like: Tensor) -> Tensor:
     """From 0.05 to 1, changing only over the whole extent."""
-    if _chance(0.35):  # A vignette.
+    if _chance(0.5):  # A vignette.
         offsets = [torch.linspace(0, 1, side) - random.uniform(0.2, 0.8) for side in like.shape[1:]]
         distance = torch.stack(torch.meshgrid(*offsets, indexing="ij")).square().sum(0, keepdim=True)
-        field = torch.exp(-distance * _log_uniform(0.1, 5))
+        field = torch.exp(-distance * _log_uniform(0.05, 5))
     else:
         knots = torch.rand(1, 1, *[random.randint(2, 3)] * (like.dim() - 1))
         mode = "bicubic" if like.dim() == 3 else "trilinear"

@@ -7,7 +7,6 @@ from torch import Tensor
 from .coding import IGNORED
 
 DEPTH_WEIGHT = 4.0
-DICE_WEIGHT = 1.0
 DICE_SMOOTHING = 32.0  # In pixels, so that a speck of a class does not rule a batch.
 
 
@@ -31,12 +30,20 @@ def _class_loss(logits: Tensor, classes: Tensor) -> Tensor:
     log_right = log_chances.gather(1, truths[:, None])[:, 0]
     cross_entropy = -(log_right * counted).sum() / counted.sum().clamp(min=1)
     zeros = logits.new_zeros(logits.shape[:2])
-    overlap = zeros.scatter_add(1, truths, log_right.exp() * counted).sum(0)
-    areas = zeros.scatter_add(1, truths, counted).sum(0)
-    claimed = (log_chances.exp() @ counted[:, :, None]).sum((0, 2))
-    dice = (2 * overlap + DICE_SMOOTHING) / (claimed + areas + DICE_SMOOTHING)
-    is_present = areas > 0
-    return cross_entropy + DICE_WEIGHT * ((1 - dice) * is_present).sum() / is_present.sum().clamp(min=1)
+    overlap = zeros.scatter_add(1, truths, log_right.exp() * counted)
+    areas = zeros.scatter_add(1, truths, counted)
+    claimed = (log_chances.exp() @ counted[:, :, None])[..., 0]
+    if (
+        logits.shape[1] == 2
+    ):  # Image by image, or a false object in an empty field would cost next to nothing.
+        return cross_entropy + _dice_loss(overlap, claimed, areas).mean()
+    is_present = areas.sum(0) > 0
+    losses = _dice_loss(overlap.sum(0), claimed.sum(0), areas.sum(0))
+    return cross_entropy + (losses * is_present).sum() / is_present.sum().clamp(min=1)
+
+
+def _dice_loss(overlap: Tensor, claimed: Tensor, areas: Tensor) -> Tensor:
+    return 1 - (2 * overlap + DICE_SMOOTHING) / (claimed + areas + DICE_SMOOTHING)
 
 
 def confusion(found: Tensor, truth: Tensor, classes: int) -> Tensor:
