@@ -192,6 +192,16 @@ def test_nifti_keeps_its_geometry_and_any_orientation_gives_the_same_anatomy(vol
     assert (nibabel.as_closest_canonical(mask).get_fdata() == expected).mean() > 0.999
 
 
+def test_scores_do_not_depend_on_how_a_volume_is_stored(volume_run):
+    upright = [nibabel.Nifti1Image(array, AFFINE) for array in organ(50)]
+    turned = [
+        upright[0].as_reoriented([[2, -1], [0, 1], [1, -1]]),
+        upright[1].as_reoriented([[0, -1], [1, -1], [2, 1]]),
+    ]
+    rows = visionop.evaluate("segment", save_set([upright, turned]), volume_run).rows
+    assert rows[0]["dice"] == rows[1]["dice"] > 0.85
+
+
 def test_a_mask_whose_affine_contradicts_its_image_is_refused():
     image, classes = organ(0)
     save_set(

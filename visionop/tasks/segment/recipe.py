@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from ...console import note
 from ...errors import VisionopError
 from ...files.runs import Run
+from ...mixers import FNOMixer
 from ...training.job import Job, Loss, Recipe
 from ...training.soap import Soap
 from .dataset import MEMORY_BYTES, Dataset
@@ -22,7 +23,7 @@ from .starting_point import EARLIER_MODEL, OWN_NETWORK, RANDOM_WEIGHTS, earlier_
 from .survey import infer_coding
 
 LR, VOLUME_LR, FINE_TUNING_LR = 2e-3, 1.5e-2, 5e-4
-BACKBONE_LR_SCALE = 0.25
+BACKBONE_LR_SCALE, USUAL_TAPS = 0.25, 7 * 7
 WEIGHT_DECAY = 0.05
 MAX_SOAP_SIDE = 640
 BATCH_SIZE = 4
@@ -117,11 +118,14 @@ def _parameter_groups(model: Segmenter) -> list[dict[str, Any]]:
     backbone = getattr(model.network, "backbone", None)
     if backbone is None or model.spec.origin in (RANDOM_WEIGHTS, OWN_NETWORK):
         return groups
-    slow = set(backbone.parameters())
+    scales = dict.fromkeys(backbone.parameters(), BACKBONE_LR_SCALE)
+    for module in backbone.modules():
+        if isinstance(module, FNOMixer):  # All taps tend to step the same way, and their steps add up.
+            scales[module.weight] *= min(1, USUAL_TAPS / module.weight[0].numel())
     return [
-        group | {"params": [p for p in group["params"] if (p in slow) == is_slow], "lr_scale": scale}
+        group | {"params": [p for p in group["params"] if scales.get(p, 1.0) == scale], "lr_scale": scale}
         for group in groups
-        for is_slow, scale in ((True, BACKBONE_LR_SCALE), (False, 1.0))
+        for scale in sorted({*scales.values(), 1.0})
     ]
 
 
