@@ -10,6 +10,7 @@ from kornia.filters import gaussian_blur2d
 from torch import Tensor
 
 from .contrast import measure_contrast
+from .model import mirror_padded
 
 UNCHANGED_SHARE = 0.4
 
@@ -52,8 +53,12 @@ def microscope(x: Tensor, is_colour: bool, has_objects: bool) -> Tensor:
 
 
 def empty_field(channels: int, grid: list[int], is_colour: bool) -> Tensor:
-    """What a camera records with nothing in view, in the range that prediction would bring it to."""
-    x = torch.zeros(1 if is_colour and _chance(0.7) else channels, *grid)
+    """What a camera records with nothing in view, stretched and padded as prediction would show it.
+
+    Mirrored, the dark corner of a vignette looks much like an object.
+    """
+    size = [side - random.choice((0, random.randrange(1 + side // 8))) for side in grid]
+    x = torch.zeros(1 if is_colour and _chance(0.7) else channels, *size)
     if _chance(0.7):
         x = x + _smooth_field(x) * _log_uniform(1, 300) + torch.rand(len(x), *[1] * len(grid)) * 30
     if _chance(0.85):
@@ -61,7 +66,8 @@ def empty_field(channels: int, grid: list[int], is_colour: bool) -> Tensor:
     if len(grid) == 2 and _chance(0.15):  # As demosaicing, compression or a resize leaves noise.
         x = gaussian_blur2d(x[None], 5, (random.uniform(0.5, 1.2),) * 2)[0]
     pixels = (x.round() if _chance(0.6) else x).movedim(0, -1).numpy()
-    return measure_contrast(pixels, is_colour).apply(pixels)
+    share = random.choice((1, random.uniform(0.3, 1)))  # A tile holds only part of a large field's range.
+    return mirror_padded(measure_contrast(pixels, is_colour).apply(pixels) * share, grid)
 
 
 def _restained(x: Tensor) -> Tensor:
