@@ -41,13 +41,17 @@ def to_raster(image: ImageLike, min_side: int | None = None, as_stored: bool = F
         with errors_naming(getattr(image, "filename", "") or "the Pillow image"):
             return _from_pillow(image, as_stored)
     if isinstance(image, torch.Tensor):
-        image = image.detach().cpu()
-        image = image.float() if image.is_floating_point() and image.itemsize < 4 else image
-        pixels = (image.movedim(-3, -1) if image.dim() >= 3 else image).numpy()
+        pixels = to_numpy(image.movedim(-3, -1) if image.dim() >= 3 else image)
         return Raster(_checked(pixels, may_be_stack=as_stored))
     if isinstance(image, np.ndarray):
         return Raster(pixels := _checked(image), ends_in_opacity(pixels), alpha_is_guess=True)
     raise VisionopError(f"an image must be a path, Pillow image, array or tensor, not {type(image).__name__}")
+
+
+def to_numpy(tensor: torch.Tensor) -> np.ndarray:
+    """Half precision becomes float32."""
+    tensor = tensor.detach().cpu()
+    return (tensor.float() if tensor.is_floating_point() and tensor.itemsize < 4 else tensor).numpy()
 
 
 def read_image(path: Path, min_side: int | None = None) -> Raster:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..errors import VisionopError
 from .folders import NIFTI_SUFFIXES, suffix_of
-from .images import ImageLike, errors_naming, read_rasters, to_raster
+from .images import ImageLike, errors_naming, read_rasters, to_numpy, to_raster
 from .metadata import Metadata
 from .raster import MAX_UNNAMED_CHANNELS, Extent, Raster, check_size, ends_in_opacity
 from .scale import microns_of
@@ -108,12 +108,11 @@ def _from_nifti(path: Path) -> Scan:
 
 
 def _from_raster(raster: Raster, axes: str | None) -> Scan:
-    from .tiff_metadata import stack_order
+    from .tiff_metadata import in_file_order
 
     pixels, kept, layout = raster.pixels, raster.metadata, raster.metadata.tiff
     stored = layout.axes if layout else "YXS" if pixels.shape[-1] > 1 else "YX"
-    pixels = pixels.transpose(np.argsort(stack_order(stored)))
-    pixels = pixels if "S" in stored else pixels[..., 0]
+    pixels = in_file_order(pixels, stored)
     has_alpha, is_rgb = raster.has_alpha, kept.photometric in (None, "rgb")
     if layout and layout.kind == "shaped" and stored.endswith("SYX") and "axes" not in layout.description:
         # `tifffile.imwrite` takes any stack of three or four planes for colours, unless it is told otherwise.
@@ -128,10 +127,7 @@ def _from_raster(raster: Raster, axes: str | None) -> Scan:
 
 
 def _from_array(image: np.ndarray | Tensor, axes: str | None) -> Scan:
-    pixels = image
-    if isinstance(pixels, Tensor):
-        pixels = pixels.detach().cpu()
-        pixels = (pixels.float() if pixels.is_floating_point() and pixels.itemsize < 4 else pixels).numpy()
+    pixels = to_numpy(image) if isinstance(image, Tensor) else image
     if not 2 <= pixels.ndim <= 5 or pixels.size == 0 or pixels.dtype.kind not in "buif":
         raise VisionopError(f"an array of shape {pixels.shape} and type {pixels.dtype} is not an image")
     if axes:

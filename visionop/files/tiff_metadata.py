@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 import tifffile
 from PIL import Image
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
@@ -26,6 +27,12 @@ def stack_order(axes: str) -> list[int]:
     """From a file's axes, with S added at the end if it has none, to `(*stack, H, W, C)`."""
     axes += "" if "S" in axes else "S"
     return sorted(range(len(axes)), key=lambda index: "YXS".find(axes[index]))
+
+
+def in_file_order(pixels: np.ndarray, axes: str) -> np.ndarray:
+    """From `(*stack, H, W, C)` back to a file's axes."""
+    pixels = pixels.transpose(np.argsort(stack_order(axes)))
+    return pixels if "S" in axes else pixels[..., 0]
 
 
 def tiff_metadata(file: tifffile.TiffFile, part: Any, index: int, axes: str) -> Metadata:

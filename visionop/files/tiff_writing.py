@@ -5,14 +5,13 @@ import struct
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
-import numpy as np
 import tifffile
 from PIL.ExifTags import IFD, Base
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from .metadata import CAMERA_TAGS, NESTED_TAGS, TiffLayout, as_read, parsed
 from .raster import Raster
-from .tiff_metadata import stack_order
+from .tiff_metadata import in_file_order
 
 MAX_CLASSIC_BYTES = 2**32 - 2**28
 XMP_TAG = 700
@@ -31,10 +30,9 @@ def write_tiff(file: BinaryIO, rasters: Sequence[Raster]) -> None:
         file, bigtiff=is_big, byteorder="<", imagej=kind == "imagej", ome=kind == "ome"
     ) as writer:
         for index, (raster, layout) in enumerate(zip(rasters, layouts)):
-            pixels = raster.pixels.transpose(np.argsort(stack_order(layout.axes)))
             xmp = raster.metadata.xmp
             writer.write(
-                pixels if "S" in layout.axes else pixels[..., 0],
+                in_file_order(raster.pixels, layout.axes),
                 iccprofile=raster.metadata.colour_profile(is_grey=raster.pixels.shape[-1] < 3),
                 resolution=raster.metadata.density,
                 resolutionunit=raster.metadata.density_unit if raster.metadata.density else None,

@@ -46,9 +46,8 @@ class EncoderDecoder(nn.Module):
         self.detail = ConvNorm(channels, DETAIL_WIDTH, kernel=4, stride=2)
         self.refine = ConvNorm(DETAIL_WIDTH, DETAIL_WIDTH, 3)
         self.head = nn.Conv2d(DETAIL_WIDTH, 4 * outputs, 1)
-        with (
-            torch.no_grad()
-        ):  # The four pixels of a block start out alike, so there is no chequer to unlearn.
+        # The four pixels of a block start out alike, so there is no chequer to unlearn.
+        with torch.no_grad():
             self.head.weight.copy_(self.head.weight[::4].repeat_interleave(4, 0))
             nn.init.zeros_(self.head.bias)  # type: ignore[arg-type]
 

@@ -77,7 +77,7 @@ class Predictor:
         count = 0
         for pixels, target in zip(spec.parts(self.select(scan)), targets):
             classes, depth = self.predict(pixels, lambda share: advance(share / len(targets)))
-            if depth is None or not self.instances:
+            if depth is None:
                 target[..., 0] = written[classes]
             else:
                 objects = separate(classes.view(bool), depth)

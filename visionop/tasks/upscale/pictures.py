@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...console import note, progress_bar
-from ...errors import VisionopError
+from ...errors import VisionopError, naming
 from ...files.folders import PLOT_NAMES, find_images
 from ...files.images import read_rasters
 from .planes import channel_groups, to_unit, value_range
@@ -90,7 +90,7 @@ def _planes_of(path: Path, min_side: int) -> list[Picture]:
         for group in channel_groups(raster)
         if min(raster.size) >= min_side
     ]
-    try:
+    with naming(path):
         if not planes:
             raise VisionopError(f"is under {min_side} pixels a side")
         pictures = [
@@ -99,5 +99,3 @@ def _planes_of(path: Path, min_side: int) -> list[Picture]:
         if not pictures:
             raise VisionopError("is blank")
         return pictures
-    except VisionopError as error:
-        raise VisionopError(f"{path}: {error}") from None
