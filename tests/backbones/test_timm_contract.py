@@ -10,24 +10,29 @@ from timm.models import FeatureHookNet, create_feature_extractor, group_paramete
 
 import visionop  # noqa: F401  Registers the models.
 
-NAMES = timm.list_models(["fno_*", "afno_*"])
+PATTERNS = ["fno_*", "afno_*", "ffc_*"]
+NAMES = timm.list_models(PATTERNS)
 FOUR_STAGE, SINGLE_SCALE = (
-    ["fno_atto", "afno_atto", "afno_tiny"],
+    ["fno_atto", "afno_atto", "afno_tiny", "ffc_resnet18", "ffc_resnet50"],
     ["fno_vit_tiny", "afno_vit_tiny", "fno_sr_tiny"],
 )
+SMALL_RESNET = {"layers": (1, 1, 1, 1), "channels": (8, 8, 16, 16)}
 every_family = pytest.mark.parametrize("name", FOUR_STAGE + SINGLE_SCALE)
 
 
 def small(name, **arguments):
     shape = {"depth": 4, "embed_dim": 16} if name in SINGLE_SCALE else SMALL_BACKBONE
+    if "ffc" in name:
+        model = timm.create_model(name, **SMALL_RESNET, zero_init_last=False, **arguments)
+        return model.eval()
     if "_sr_" in name:
         return randomise(timm.create_model(name, **shape, mixer_every=2, **arguments), std=0.1).eval()
     return randomise(timm.create_model(name, **shape, **arguments), std=0.2).eval()
 
 
 def test_every_size_is_registered():
-    assert len(NAMES) == 18
-    assert len(timm.list_models(["fno_*", "afno_*"], pretrained=True)) == 11
+    assert len(NAMES) == 21
+    assert len(timm.list_models(PATTERNS, pretrained=True)) == 11
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -113,9 +118,10 @@ def test_features_only_and_its_script(name, wrapper):
 
 
 @pytest.mark.parametrize("stride", [8, 16])
-def test_output_stride(stride):
-    model = small("afno_atto", features_only=True, output_stride=stride, feature_cls=FeatureHookNet)
-    reductions = [min(stride, reduction) for reduction in (4, 8, 16, 32)]
+@pytest.mark.parametrize(("name", "stem"), [("afno_atto", []), ("ffc_resnet18", [2])])
+def test_output_stride(name, stem, stride):
+    model = small(name, features_only=True, output_stride=stride, feature_cls=FeatureHookNet)
+    reductions = [min(stride, reduction) for reduction in (*stem, 4, 8, 16, 32)]
     assert model.feature_info.reduction() == reductions
     assert [m.shape[2:] for m in model(torch.randn(1, 3, 64, 96))] == [(64 // r, 96 // r) for r in reductions]
 
@@ -138,15 +144,16 @@ def test_gradient_checkpointing_changes_nothing(name, features_only):
 def test_script_fx_and_compile(name):
     model, x = small(name), torch.randn(2, 3, 40, 70)
     logits = model(x)
-    traced = create_feature_extractor(model, ["head"])
-    assert torch.equal(traced(x)["head"], logits)
-    assert relative_error(torch.jit.script(traced)(x)["head"], logits) < 1e-5
+    head = model.pretrained_cfg["classifier"].partition(".")[0]
+    traced = create_feature_extractor(model, [head])
+    assert torch.equal(traced(x)[head], logits)
+    assert relative_error(torch.jit.script(traced)(x)[head], logits) < 1e-5
     assert relative_error(torch.jit.script(model)(x), logits) < 1e-5
     torch.compiler.reset()
     assert relative_error(torch.compile(model, fullgraph=True, backend="eager")(x), logits) < 1e-5
 
 
-@pytest.mark.parametrize("name", ["afno_atto", "afno_vit_tiny", "fno_sr_tiny"])
+@pytest.mark.parametrize("name", ["afno_atto", "afno_vit_tiny", "fno_sr_tiny", "ffc_resnet18"])
 def test_onnx_at_other_sizes(name, tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
     model, free, path = small(name), torch.export.Dim.DYNAMIC, tmp_path / "model.onnx"
@@ -175,10 +182,8 @@ def test_init_weights_refills_empty_storage(name):
 
 @every_family
 def test_round_trip_through_a_hub_folder(name, tmp_path):
-    model, x = (
-        small(name, num_classes=3, **({} if name == "afno_vit_tiny" else {"modes": 3})),
-        torch.randn(1, 3, 48, 48),
-    )
+    option = {"global_ratio": 0.25} if "ffc" in name else {} if name == "afno_vit_tiny" else {"modes": 3}
+    model, x = small(name, num_classes=3, **option), torch.randn(1, 3, 48, 48)
     timm.models.save_for_hf(model, tmp_path, safe_serialization=True)
     assert torch.equal(timm.create_model(f"local-dir:{tmp_path}", pretrained=True).eval()(x), model(x))
 
@@ -187,6 +192,7 @@ def test_round_trip_through_a_hub_folder(name, tmp_path):
 def test_every_tensor_moves_in_a_few_steps(name):
     shape = {"depth": 2, "embed_dim": 64} if "vit" in name else {"depths": (1, 1, 1, 1), "dims": (32,) * 4}
     shape = {"depth": 5, "embed_dim": 12} if "_sr_" in name else shape
+    shape = SMALL_RESNET if "ffc" in name else shape
     model = timm.create_model(name, num_classes=3, **shape)
     before = {key: value.clone() for key, value in model.state_dict().items()}
     optimizer = torch.optim.AdamW(model.parameters(), 1e-2, weight_decay=0)
@@ -197,7 +203,7 @@ def test_every_tensor_moves_in_a_few_steps(name):
     assert [key for key, value in model.state_dict().items() if torch.equal(value, before[key])] == []
 
 
-@pytest.mark.parametrize("name", ["fno_atto", "afno_atto"])
+@pytest.mark.parametrize("name", ["fno_atto", "afno_atto", "ffc_resnet18"])
 @pytest.mark.parametrize("decoder", ["Unet", "DeepLabV3Plus", "DeepLabV3"])
 def test_segmentation_models_encoder(name, decoder):
     smp = pytest.importorskip("segmentation_models_pytorch")
@@ -206,3 +212,17 @@ def test_segmentation_models_encoder(name, decoder):
     masks.square().mean().backward()
     assert masks.shape == (2, 3, 64, 96)
     assert all(parameter.grad is not None for parameter in model.encoder.parameters())
+
+
+def test_a_missing_fourier_weight_is_named_though_the_head_changes():
+    weights = small("ffc_resnet18").state_dict()
+    del weights[key := "layer1.0.conv1.global_to_global.3.conv.weight"]
+    with pytest.raises(RuntimeError, match=key):
+        small("ffc_resnet18", pretrained=True, pretrained_cfg_overlay={"state_dict": weights}, num_classes=5)
+
+
+def test_without_global_channels_it_is_timms_resnet():
+    plain, x = timm.create_model("resnet18", zero_init_last=False).eval(), torch.randn(1, 3, 40, 40)
+    model = timm.create_model("ffc_resnet18", global_ratio=0).eval()
+    model.load_state_dict(plain.state_dict())
+    assert torch.equal(model(x), plain(x))

@@ -42,10 +42,10 @@ def init_module(module: nn.Module) -> None:
         reset()
 
 
-def require_weights(state_dict: Mapping[str, Tensor], model: nn.Module) -> None:
+def require_weights(state_dict: Mapping[str, Tensor], model: nn.Module, head: str = "head.fc.") -> None:
     """Refuse a checkpoint that does not fit the body. timm itself would not once the head has changed."""
     # The classifier may change, and a checkpoint of features alone has no head at all.
-    optional = "head.fc." if any(key.startswith("head.") for key in state_dict) else "head."
+    optional = head if any(key.startswith("head.") for key in state_dict) else ("head.", head)
     found = {key for key in state_dict if not key.startswith(optional)}
     needed = {key for key in model.state_dict() if not key.startswith(optional)}
     if needed - found:
