@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import backbones, spectral
 from .errors import VisionopError
-from .mixers import AFNOMixer, FNOMixer, TokenAdapter, replace_attention
+from .mixers import AFNOMixer, FFCMixer, FNOMixer, TokenAdapter, replace_attention
 from .operators import FNO, GNO, LNO, MGNO, FNOSeg3D, SpectralConv
 
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .api.darcy import darcy
     from .api.fields import predict
     from .api.inference import classify, evaluate
+    from .api.inpaint import inpaint
     from .api.models import load
     from .api.segment import segment
     from .api.training import train
@@ -25,6 +26,7 @@ __all__ = [
     "LNO",
     "MGNO",
     "AFNOMixer",
+    "FFCMixer",
     "FNOMixer",
     "FNOSeg3D",
     "SpectralConv",
@@ -34,6 +36,7 @@ __all__ = [
     "classify",
     "darcy",
     "evaluate",
+    "inpaint",
     "load",
     "pde",
     "predict",
@@ -48,6 +51,7 @@ __all__ = [
 _API_MODULES = {
     "classify": "inference",
     "evaluate": "inference",
+    "inpaint": "inpaint",
     "load": "models",
     "predict": "fields",
     "darcy": "darcy",

@@ -14,12 +14,12 @@ class UnknownOption(VisionopError, TypeError):
 
 
 @contextmanager
-def naming(image: object) -> Iterator[None]:
-    """Put the file's name, or "the image", before errors that say only what it is or has."""
+def naming(image: object, unnamed: str = "the image") -> Iterator[None]:
+    """Put the file's name, or `unnamed`, before errors that say only what it is or has."""
     try:
         yield
     except VisionopError as error:
-        subject = f"{image}:" if isinstance(image, str | os.PathLike) else "the image"
+        subject = f"{image}:" if isinstance(image, str | os.PathLike) else unnamed
         raise VisionopError(f"{subject} {error}") from None
 
 

@@ -8,13 +8,14 @@ from torch import Tensor
 from ..backbones import DEFAULT_BACKBONE
 from ..errors import VisionopError
 from ..files.images import ImageLike
-from ..files.shipped import DARCY_MODEL, NUCLEI_MODEL, UPSCALE_MODEL
+from ..files.shipped import DARCY_MODEL, INPAINT_MODEL, NUCLEI_MODEL, UPSCALE_MODEL
 from ..tasks.classify.predict import Prediction, likeliest, probabilities
 from .models import Device, ModelLike, ready, task_module
 
 DEFAULT_MODELS = {
     "classify": DEFAULT_BACKBONE,
     "segment": NUCLEI_MODEL,
+    "inpaint": INPAINT_MODEL,
     "operator": DARCY_MODEL,
     "upscale": UPSCALE_MODEL,
 }
@@ -52,7 +53,7 @@ def evaluate(
     A model is scored on the validation split of `data`, else on its test split, else on all of it.
     Given the unsplit data that a run was trained on, only the part that the run held out is scored.
     `options` are `input_name` and `output_name` for an operator; `scale`, `reduce` and `jpeg` for an
-    upscaler; and `ignore`, `channel`, `axes` and `scale` for a segmenter.
+    upscaler; `holes` and `size` for an inpainter; and `ignore`, `channel`, `axes` and `scale` for a segmenter.
     """
     score = task_module(task, "score").score
     return score(ready(task, DEFAULT_MODELS[task] if model is None else model, device), data, **options)

@@ -16,6 +16,7 @@ from ..files.runs import Run
 from ..files.shipped import shipped_runs
 from ..hardware import pick_device
 from ..tasks.classify.model import Classifier, from_name
+from ..tasks.inpaint.model import Inpainter
 from ..tasks.networks import network_config
 from ..tasks.operator.model import FieldModel
 from ..tasks.segment.model import Segmenter
@@ -23,7 +24,13 @@ from ..tasks.upscale.model import Upscaler
 
 ModelLike = str | os.PathLike[str] | nn.Module
 Device = str | torch.device | None
-TASKS = {"classify": Classifier, "segment": Segmenter, "operator": FieldModel, "upscale": Upscaler}
+TASKS = {
+    "classify": Classifier,
+    "segment": Segmenter,
+    "inpaint": Inpainter,
+    "operator": FieldModel,
+    "upscale": Upscaler,
+}
 
 
 def load(model: str | os.PathLike[str], device: Device = "cpu", network: nn.Module | None = None) -> Any:
@@ -92,7 +99,7 @@ def task_module(task: str, name: str) -> ModuleType:
 def list_backbones() -> list[tuple[str, int, str | None]]:
     """Each backbone's name, its number of parameters, and where its pretrained weights come from."""
     rows = []
-    for name in timm.list_models(module=["spectral_convnext", "spectral_vit", "spectral_sr"]):
+    for name in timm.list_models(module=["spectral_convnext", "spectral_vit", "spectral_sr", "ffc_resnet"]):
         model = timm.create_model(name, device="meta")
         config = network_config(name)
         source = (

@@ -29,11 +29,11 @@ def train(
     """Train a model, and keep it in the run folder `out`.
 
     Args:
-        task: "classify", "segment", "upscale" or "operator".
+        task: "classify", "segment", "inpaint", "upscale" or "operator".
         data: To classify: a folder of class folders, with or without `train` and `val`; a torchvision data
             set by timm's name, such as "torch/cifar10"; or a torch `Dataset` of (image, label).
             To segment: a folder of images or volumes, and their masks.
-            To upscale: a folder of sharp images, with or without `train` and `val`.
+            To inpaint or upscale: a folder of sharp images, with or without `train` and `val`.
             For an operator: a `.npz`, HDF5 or `.mat` file of input and output fields, or a pair of arrays.
         out: The run folder.
         model: A run or shipped model to start from, a network to train in place, or a backbone's timm name.
@@ -44,7 +44,7 @@ def train(
         device: The best one present by default.
         workers: Processes that load images; chosen from the cores by default.
         options: `epochs` or `minutes`, `lr`, `batch_size`, `seed`, `precision`, and the task's own.
-            See docs/training.md, docs/segmentation.md, docs/upscale.md and docs/operators.md.
+            See docs/training.md and the task's page beside it.
     """
     recipe = task_module(task, "recipe").RECIPE
     run = Run(out)

@@ -2,23 +2,18 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-from PIL import Image
 from torch import Tensor
 
 from ..console import progress_share
-from ..errors import VisionopError, naming
-from ..files.images import ImageLike, read_rasters, to_raster
-from ..files.outputs import check_free
-from ..files.raster import MAX_UNNAMED_CHANNELS, Extent, Raster, check_size
+from ..errors import naming
+from ..files.images import ImageLike
 from ..files.shipped import UPSCALE_MODEL
-from ..files.writing import check_suffix, check_writable, fits_pillow, to_pillow, write_rasters
+from ..files.writing import check_writable, write_rasters
 from ..tasks.upscale.predict import Resizer
 from ..tasks.upscale.sizes import Scale, Target
+from .kinds import free_path, like, path_of, rasters_of
 from .models import Device, ModelLike, ready
 
 
@@ -49,12 +44,8 @@ def upscale(
         device: The best one present by default.
     """
     target = Target(scale, size)
-    source = Path(image) if isinstance(image, str | os.PathLike) else None
-    if out is not None:
-        out = Path(out)
-        check_suffix(out)
-        check_free(out, source, overwrite)
-    rasters = read_rasters(source, target.admit) if source else [_in_memory(image, target)]
+    source, out = path_of(image), free_path(out, [image], overwrite)
+    rasters = rasters_of(image, target.admit)
     sizes = [target.of(*raster.size) for raster in rasters]
     if out is not None:
         check_writable(out, rasters, sizes[0])
@@ -63,33 +54,6 @@ def upscale(
         planar = isinstance(image, Tensor)
         results = [resizer(raster, size, advance, planar) for raster, size in zip(rasters, sizes)]
     if out is None:
-        return _like(image, results)
+        return like(image, results)
     write_rasters(out, results)
     return out
-
-
-def _in_memory(image: ImageLike, target: Target) -> Raster:
-    if isinstance(image, Image.Image):
-        check_size([Extent(*image.size)])  # It may not have been decoded yet.
-    raster = to_raster(image, as_stored=True)
-    if isinstance(image, np.ndarray) and raster.pixels.shape[-1] > MAX_UNNAMED_CHANNELS:
-        raise VisionopError(
-            f"an array is (H, W, C), and {image.shape} looks like a stack; pass a (pages, 1, H, W) tensor"
-        )
-    target.admit([raster.extent])
-    return raster
-
-
-def _like(image: ImageLike, results: list[Raster]) -> Any:
-    pixels = results[0].pixels
-    if isinstance(image, Tensor):
-        values = torch.from_numpy(pixels).movedim(-1, -3).to(image.device, image.dtype)
-        return values[0] if image.dim() == 2 else values
-    if isinstance(image, np.ndarray):
-        return pixels[..., 0] if image.ndim == 2 else pixels
-    if fits_pillow(results):
-        return to_pillow(results[0])
-    arrays = [one.pixels[..., 0] if one.pixels.shape[-1] == 1 else one.pixels for one in results]
-    if len(arrays) == 1:
-        return arrays[0]
-    return np.stack(arrays) if len({(array.shape, array.dtype) for array in arrays}) == 1 else arrays

@@ -8,17 +8,19 @@ import typer
 
 from ..errors import VisionopError
 
-Task = Annotated[str, typer.Argument(help="classify, segment, upscale or operator")]
+Task = Annotated[str, typer.Argument(help="classify, segment, inpaint, upscale or operator")]
 Data = Annotated[
     str,
     typer.Argument(
         help="Class folders or a data set such as torch/cifar10; to segment, images and masks; "
-        "to upscale, a folder of images; for an operator, a file of fields."
+        "to inpaint or upscale, a folder of images; for an operator, a file of fields."
     ),
 ]
 Images = Annotated[list[Path], typer.Argument(help="Image files, or folders of them.")]
 Results = Annotated[Path, typer.Option("--out", "-o", help="An image file, or a folder for the results.")]
 Scale = Annotated[str | None, typer.Option(help="The factor of enlargement, such as 2.7, or ACROSSxDOWN.")]
+ReplaceResults = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
+RunModel = Annotated[str, typer.Option(help="A run folder or a shipped model.")]
 Device = Annotated[str | None, typer.Option(help="Such as cpu or cuda:1. [default: the best one present]")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
@@ -26,7 +28,10 @@ Epochs = Annotated[int | None, typer.Option(help="[default: by the task, and mor
 Minutes = Annotated[float | None, typer.Option(help="A budget in time instead of epochs.")]
 LearningRate = Annotated[float | None, typer.Option(help="The peak learning rate.")]
 BatchSize = Annotated[
-    int | None, typer.Option(help="Over all processes. [default: 32; 4 to segment; 24 to upscale; 8 fields]")
+    int | None,
+    typer.Option(
+        help="Over all processes. [default: 32; 4 to segment; 16 to inpaint; 24 to upscale; 8 fields]"
+    ),
 ]
 Seed = Annotated[int | None, typer.Option(help="[default: 0]")]
 Precision = Annotated[str | None, typer.Option(help="auto, float32, bfloat16 or float16.")]

@@ -30,6 +30,7 @@ from .arguments import (
     parse_channel,
     parse_scale,
 )
+from .inpaint import inpaint
 from .pde import app as pde_app
 from .results import Result, print_results
 from .segment import segment
@@ -45,6 +46,7 @@ app = typer.Typer(
 )
 
 app.command()(segment)
+app.command()(inpaint)
 app.command()(upscale)
 app.command()(train)
 app.add_typer(pde_app, name="pde")
@@ -103,7 +105,9 @@ def evaluate(
     data: Data,
     model: Annotated[
         str | None,
-        typer.Option(help=f"A run folder or a name. [default: {DEFAULT_BACKBONE}, nuclei, upscale or darcy]"),
+        typer.Option(
+            help=f"A run folder or a name. [default: {DEFAULT_BACKBONE}, or the task's shipped model]"
+        ),
     ] = None,
     out: Annotated[
         Path | None,
@@ -121,6 +125,13 @@ def evaluate(
         typer.Option(help="The filter that makes small images: bicubic (default), box or lanczos."),
     ] = None,
     jpeg: Annotated[int | None, typer.Option(help="Save the small images at this JPEG quality.")] = None,
+    holes: Annotated[
+        str | None, typer.Option(help="To inpaint: strokes, box, blob or scattered. [default: strokes,box]")
+    ] = None,
+    size: Annotated[
+        int | None,
+        typer.Option(help="To inpaint: the side to which larger images are reduced. [default: 512]"),
+    ] = None,
     input_name: InputName = None,
     output_name: OutputName = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier plot.")] = False,
@@ -130,6 +141,7 @@ def evaluate(
     """Score a model on labelled data, and plot where it goes wrong."""
     options = {
         "operator": given(input_name=input_name, output_name=output_name),
+        "inpaint": given(holes=holes, size=size),
         "upscale": given(scale=parse_scale(scale), reduce=reduce, jpeg=jpeg),
         "segment": given(scale=parse_scale(scale), ignore=ignore, channel=parse_channel(channel), axes=axes),
     }

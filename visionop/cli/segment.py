@@ -13,7 +13,7 @@ from .results import print_results
 def segment(
     images: shared.Images,
     out: shared.Results,
-    model: Annotated[str, typer.Option(help="A run folder or a shipped model.")] = NUCLEI_MODEL,
+    model: shared.RunModel = NUCLEI_MODEL,
     instances: Annotated[
         bool, typer.Option("--instances", help="Number each object, and measure them all in one CSV file.")
     ] = False,
@@ -26,7 +26,7 @@ def segment(
     tile: Annotated[
         int | None, typer.Option(help="The largest side of a tile; 0 for none. [default: as in training]")
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")] = False,
+    overwrite: shared.ReplaceResults = False,
     as_json: shared.Json = False,
     device: shared.Device = None,
 ) -> None:

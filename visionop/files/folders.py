@@ -20,6 +20,7 @@ SPLIT_NAMES = {
 PLOT_NAMES = {
     "classify": "confusion.png",
     "segment": "segmented.png",
+    "inpaint": "inpainted.png",
     "upscale": "upscaled.png",
     "operator": "fields.png",
 }

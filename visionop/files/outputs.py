@@ -41,14 +41,20 @@ def names_a_file(out: Path) -> bool:
 
 
 def plan_outputs(
-    inputs: Sequence[Path], out: Path, overwrite: bool, naming: Naming = PICTURES
+    inputs: Sequence[Path],
+    out: Path,
+    overwrite: bool,
+    naming: Naming = PICTURES,
+    other_inputs: Sequence[Path] = (),
 ) -> dict[Path, Path | VisionopError]:
     """For each image among these files and folders, the path of its result, or why it can have none.
 
     `out` is a file if it has an image's suffix, else a folder that repeats the inputs' subfolders and stems.
+    `other_inputs`, such as masks, are neither taken for a folder's images nor replaced.
     """
     is_file = names_a_file(out)
-    names = dict(_relative_names(inputs, out, naming.suffixes))
+    others = {path.resolve() for path in other_inputs}
+    names = dict(_relative_names(inputs, out, naming.suffixes, others))
     if is_file:
         naming.check_suffix(out)
         if len(names) > 1:
@@ -59,7 +65,7 @@ def plan_outputs(
     claims = defaultdict(list)
     for source, path in paths.items():
         claims[str(path).casefold()].append(source)  # Most desktop file systems ignore case.
-    sources = {source.resolve() for source in paths}
+    sources = {source.resolve() for source in paths} | others
     plan: dict[Path, Path | VisionopError] = {}
     for source, path in paths.items():
         try:
@@ -82,12 +88,13 @@ def check_free(path: Path, source: Path | None, overwrite: bool) -> None:
 
 
 def _relative_names(
-    inputs: Sequence[Path], out: Path, suffixes: frozenset[str]
+    inputs: Sequence[Path], out: Path, suffixes: frozenset[str], others: set[Path]
 ) -> Iterator[tuple[Path, Path]]:
     """Earlier results, in a folder `out` inside an input folder, are not inputs."""
     results = out.resolve()
     for given in inputs:
         images = find_images(given, suffixes) if given.is_dir() else []
+        images = [image for image in images if not others or image.resolve() not in others]
         if given.resolve() in results.parents:
             images = [image for image in images if results not in image.resolve().parents]
         yield from [(image, image.relative_to(given)) for image in images] or [

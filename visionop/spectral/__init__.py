@@ -2,12 +2,13 @@
 
 Fields are `(B, C, *grid)`, in either memory layout. Coefficients are real tensors of shape
 `(B, parts, *waves, C)`: `parts` is 2 (real, imaginary) for the Fourier basis and 1 otherwise.
-Everything but `cells` compiles under TorchScript, which is why sizes are lists and options are strings.
+All but `cells` and `correlation` compiles under TorchScript, so sizes are lists and options are strings.
 """
 
 from .axes import check_options, mode_numbers, quadrature_weights, wave_counts
 from .cells import CELL_REACH, Span, evaluate_cells, synthesise_cells
 from .convolution import convolve
+from .correlation import correlate
 from .cost import piece_size
 from .mixing import block_mlp, mix_channels, multiply
 from .points import evaluate
@@ -22,6 +23,7 @@ __all__ = [
     "block_mlp",
     "check_options",
     "convolve",
+    "correlate",
     "dft",
     "evaluate",
     "evaluate_cells",

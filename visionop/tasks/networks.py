@@ -25,7 +25,12 @@ def network_config(name: str) -> PretrainedCfg:
     return timm.get_pretrained_cfg(name) or PretrainedCfg()
 
 
-def create_network(name: str, pretrained: bool, **arguments: Any) -> nn.Module:
+def create_network(name: str | None, pretrained: bool, **arguments: Any) -> nn.Module:
+    """A run that trained the user's own network stores no name."""
+    if name is None:
+        raise VisionopError(
+            "this run trained a network of your own; open it with visionop.load(run, network=...)"
+        )
     config = network_config(name)
     if pretrained and not config.has_weights:
         raise VisionopError(f"{name} has no pretrained weights; train it with `visionop train` first")

@@ -15,6 +15,11 @@ class Stretch(NamedTuple):
     core: slice
     context: slice
 
+    @property
+    def within(self) -> slice:
+        """The core, counted from the start of the context."""
+        return slice(self.core.start - self.context.start, self.core.stop - self.context.start)
+
 
 def tiles(height: int, width: int, side: int, halo: int, step: int) -> list[tuple[Stretch, Stretch]]:
     """Rows and columns of tiles of like size, with cores of about `side` at most.

@@ -9,8 +9,8 @@ import torch.nn.functional as F
 from kornia.filters import gaussian_blur2d
 from torch import Tensor
 
+from ..decoder import mirror_padded
 from .contrast import measure_contrast
-from .model import mirror_padded
 
 UNCHANGED_SHARE = 0.4
 

@@ -14,8 +14,7 @@ from ...errors import VisionopError, first_line
 from ...files.runs import Run
 from ...files.scans import Scan
 from ...operators import FNOSeg3D
-from ..decoder import STAGES, STRIDE, EncoderDecoder
-from ..networks import create_network
+from ..decoder import STRIDE, EncoderDecoder, mirror_padded, pyramid_backbone
 from ..stored import load_weights, stored_spec
 from .channels import shown
 from .coding import Coding
@@ -133,15 +132,6 @@ def resized(x: Tensor, size: list[int]) -> Tensor:
     return F.interpolate(x, size, mode="area" if is_halved else "trilinear")
 
 
-def mirror_padded(x: Tensor, size: list[int]) -> Tensor:
-    """Continue the last axes by reflection, as often as it takes to reach `size`."""
-    for axis, length in enumerate(size, -len(size)):
-        if (side := x.shape[axis]) < length:
-            place = torch.arange(length, device=x.device) % (2 * side)
-            x = x.index_select(axis, torch.minimum(place, 2 * side - 1 - place))
-    return x
-
-
 def from_run(run: Run, network: nn.Module | None = None) -> Segmenter:
     model = untrained(read_spec(run), network)
     load_weights(model.network, run)
@@ -155,19 +145,11 @@ def read_spec(run: Run) -> Spec:
 def untrained(spec: Spec, network: nn.Module | None = None, pretrained: bool = False) -> Segmenter:
     if network is not None:
         return Segmenter(network, spec)
-    if spec.backbone is None:
-        raise VisionopError(
-            "this run trained a network of your own; open it with visionop.load(run, network=...)"
-        )
     if spec.backbone == VOLUME_BACKBONE:
         try:
             return Segmenter(FNOSeg3D(spec.channels, spec.outputs, **spec.backbone_args), spec)
         except (TypeError, ValueError) as error:
             raise VisionopError(f"cannot build {VOLUME_BACKBONE}: {first_line(error)}") from error
-    backbone: Any = create_network(
-        spec.backbone, pretrained, features_only=True, in_chans=spec.channels, **spec.backbone_args
-    )
-    if len(set(backbone.feature_info.reduction())) < STAGES:
-        raise VisionopError(f"{spec.backbone} lacks the four stages that the decoder needs; try afno_atto")
+    backbone = pyramid_backbone(spec.backbone, pretrained, spec.channels, spec.backbone_args)
     network = EncoderDecoder(backbone, spec.channels, spec.outputs)
     return Segmenter(network.to(memory_format=torch.channels_last), spec)  # type: ignore[call-overload]

@@ -5,6 +5,7 @@ from typing import Any
 
 from ...errors import VisionopError
 from ...files.scans import check_axes
+from ..starting import check_backbone_args
 from .coding import KINDS, parse_ignored
 
 AUGMENTATIONS = ("microscope", "crop-flip", "crop", "none")
@@ -39,8 +40,7 @@ class Options:
             raise VisionopError(
                 f"image_size must be from {MIN_IMAGE_SIZE} to {MAX_IMAGE_SIZE}, not {self.image_size}"
             )
-        if fixed := self.backbone_args.keys() & {"in_chans", "num_classes", "features_only"}:
-            raise VisionopError(f"{min(fixed)} is set by the task, not by a backbone argument")
+        check_backbone_args(self.backbone_args)
         check_scale(self.scale)
         if self.axes is not None:
             check_axes(self.axes)

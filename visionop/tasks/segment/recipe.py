@@ -5,25 +5,24 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
-from timm.optim import param_groups_weight_decay
 from torch import Tensor, nn
 
 from ...console import note
 from ...errors import VisionopError
 from ...files.runs import Run
-from ...mixers import FNOMixer
 from ...training.job import Job, Loss, Recipe
 from ...training.soap import Soap
+from ..starting import EARLIER_MODEL, parameter_groups
 from .dataset import MEMORY_BYTES, Dataset
 from .layouts import Pair, digest, find_layout, hold_out
 from .losses import iou_and_dice, segmentation_loss, tally
 from .model import Segmenter, Spec, read_spec, untrained
 from .options import Options
-from .starting_point import EARLIER_MODEL, OWN_NETWORK, RANDOM_WEIGHTS, earlier_model, starting_model
+from .starting_point import earlier_model, starting_model
 from .survey import infer_coding
 
 LR, VOLUME_LR, FINE_TUNING_LR = 2e-3, 1.5e-2, 5e-4
-BACKBONE_LR_SCALE, USUAL_TAPS = 0.25, 7 * 7
+BACKBONE_LR_SCALE = 0.25
 WEIGHT_DECAY = 0.05
 MAX_SOAP_SIDE = 640
 BATCH_SIZE = 4
@@ -63,7 +62,7 @@ def prepare(
     _describe(spec, layout.name, len(train_pairs), len(val_pairs), augment)
     return Job(
         model=model.network,
-        parameter_groups=_parameter_groups(model),
+        parameter_groups=parameter_groups(model.network, spec.origin, WEIGHT_DECAY, BACKBONE_LR_SCALE),
         optimizer=partial(Soap, max_side=MAX_SOAP_SIDE, steps_between_bases=40),
         lr=FINE_TUNING_LR if spec.origin == EARLIER_MODEL else LR if spec.dims == 2 else VOLUME_LR,
         decay=lambda progress: 1 - progress,
@@ -110,23 +109,6 @@ def _describe(spec: Spec, layout: str, trained: int, validated: int, augment: st
     seen = f"crops of {grid}" if spec.dims == 2 else f"a grid of {grid}"
     seen += f", at {spec.scale:g} times the images' size" if spec.scale != 1 else ""
     note(f"{spec.backbone or 'The network'} on {seen}, augmented as '{augment}', from {spec.origin}.")
-
-
-def _parameter_groups(model: Segmenter) -> list[dict[str, Any]]:
-    """A pretrained backbone learns more slowly than the new decoder."""
-    groups = param_groups_weight_decay(model.network, WEIGHT_DECAY)
-    backbone = getattr(model.network, "backbone", None)
-    if backbone is None or model.spec.origin in (RANDOM_WEIGHTS, OWN_NETWORK):
-        return groups
-    scales = dict.fromkeys(backbone.parameters(), BACKBONE_LR_SCALE)
-    for module in backbone.modules():
-        if isinstance(module, FNOMixer):  # All taps tend to step the same way, and their steps add up.
-            scales[module.weight] *= min(1, USUAL_TAPS / module.weight[0].numel())
-    return [
-        group | {"params": [p for p in group["params"] if scales.get(p, 1.0) == scale], "lr_scale": scale}
-        for group in groups
-        for scale in sorted({*scales.values(), 1.0})
-    ]
 
 
 def _summarise(counts: Tensor) -> dict[str, float]:

@@ -15,17 +15,13 @@ from ...errors import VisionopError, first_line
 from ...files.runs import Run
 from ..decoder import STRIDE
 from ..networks import network_config
+from ..starting import EARLIER_MODEL, OWN_NETWORK, RANDOM_WEIGHTS
 from .channels import as_list
 from .coding import Coding
 from .dataset import Summary
 from .model import VOLUME_BACKBONE, Segmenter, Spec, from_run, untrained
 from .options import Options
 
-RANDOM_WEIGHTS, EARLIER_MODEL, OWN_NETWORK = (
-    "random weights",
-    "an earlier model",
-    "a network passed from Python",
-)
 CROP_SIDE, SCENE_CROP_SIDE, MIN_CROP_SIDE = 256, 384, 64
 VOLUME_SIDE, MAX_VOLUME_SIDE = 64, 256
 MAX_MODES = 12

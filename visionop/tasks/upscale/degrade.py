@@ -18,10 +18,6 @@ def resized(image: np.ndarray, width: int, height: int, filter_name: str = "bicu
     return np.stack([np.asarray(plane) for plane in planes])
 
 
-def rounded(image: np.ndarray, levels: int = 255) -> np.ndarray:
-    return np.rint(image.clip(0, 1) * levels) / levels
-
-
 def compressed(image: np.ndarray, quality: int, subsampling: str = "4:2:0", shift: int = 0) -> np.ndarray:
     """Through JPEG. `shift` moves the image against the blocks, as a later crop or turn does."""
     pixels = np.rint(image.clip(0, 1) * 255).astype(np.uint8).transpose(1, 2, 0)

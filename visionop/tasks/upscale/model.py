@@ -112,10 +112,6 @@ def read_spec(run: Run) -> Spec:
 
 def untrained(spec: Spec, trunk: Any = None, pretrained: bool = False) -> Upscaler:
     if trunk is None:
-        if spec.backbone is None:
-            raise VisionopError(
-                "this run trained a network of your own; open it with visionop.load(run, network=...)"
-            )
         trunk = create_network(spec.backbone, pretrained, num_classes=0, **spec.backbone_args)
     if not (hasattr(trunk, "forward_features") and hasattr(trunk, "num_features")):
         raise VisionopError("an upscaler's network needs timm's forward_features and num_features")

@@ -12,11 +12,11 @@ from torch import Tensor
 from ...errors import VisionopError
 from ...files.raster import Raster, full_scale
 from ...spectral import CELL_REACH, Span, synthesise_cells
+from ..opacity import backdrop, clamp_opacity, opacity_bounds, without_hidden_colours
+from ..planes import channel_groups, store, to_unit, value_range
 from ..tiles import Stretch, tiles
 from .degrade import resized
 from .model import Upscaler
-from .opacity import backdrop, clamp_opacity, opacity_bounds, without_hidden_colours
-from .planes import channel_groups, store, to_unit, value_range
 
 TILE, HALO, WINDOW = 320, 16, 8  # Larger tiles cost more in page faults than they save in overlap.
 MIN_TILE = 16

@@ -15,17 +15,17 @@ from ...files.shipped import UPSCALE_MODEL, shipped_runs
 from ...training.job import Job, Loss, Recipe
 from ...training.soap import Soap
 from ..networks import network_config
+from ..pictures import TrainingFiles
+from ..starting import EARLIER_MODEL, OWN_NETWORK, RANDOM_WEIGHTS, check_backbone_args, continued
 from .crops import Crops
 from .losses import batch_loss, log_l1, tally_psnr
 from .model import Spec, Upscaler, from_run, read_spec, untrained
-from .pictures import digest, hold_out, list_files, named_split
 
 DEFAULT_BACKBONE = "fno_sr_tiny"
 SCRATCH_LR, FINE_TUNING_LR, WEIGHT_DECAY = 3e-3, 3e-4, 0.1
 BATCH_SIZE = 24
 DEFAULT_EPOCHS, DEFAULT_MIN_STEPS = 3, 1000
 MIN_IMAGE_SIZE, MAX_IMAGE_SIZE = 8, 512
-EARLIER_MODEL = "an earlier model"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,8 +42,7 @@ class Options:
             raise VisionopError(
                 f"image_size must be from {MIN_IMAGE_SIZE} to {MAX_IMAGE_SIZE}, not {self.image_size}"
             )
-        if fixed := self.backbone_args.keys() & {"in_chans", "num_classes"}:
-            raise VisionopError(f"{min(fixed)} is set by the task, not by a backbone argument")
+        check_backbone_args(self.backbone_args)
 
 
 def prepare(
@@ -55,23 +54,18 @@ def prepare(
     resumed: Run | None,
 ) -> Job:
     """The job of a new run, or of `resumed`, whose weights the loop will then restore."""
-    val_data = val_data or named_split(data, "val", "valid", "validation")
-    files = list_files(named_split(data, "train") or data)
-    identity: dict[str, Any] = {"data_id": digest(files), "held_out": val_data is None}
+    files = TrainingFiles(data, val_data)
     if resumed:
         own = copy.deepcopy(network.network.trunk) if isinstance(network, Upscaler) else network
         model = untrained(read_spec(resumed), own)
-        if replace(model.spec, **identity) != model.spec:
-            raise VisionopError(
-                f"{resumed.folder}: was started on other images than {data}, or another split"
-            )
+        files.check_same(model.spec, resumed)
     else:
         model = _starting_model(options, network)
-        model.spec = replace(model.spec, **identity)
-    train_files, val_files = hold_out(files) if val_data is None else (files, list_files(val_data))
-    train = Crops(train_files, options.image_size, is_training=True)
-    val = Crops(val_files, options.image_size, is_training=False, required=val_data is not None)
-    note(f"{train.images} images; validating on {val.images} more. Starting from {model.spec.origin}.")
+        model.spec = replace(model.spec, **files.identity)
+    spec = model.spec
+    train = Crops(files.train, options.image_size, is_training=True)
+    val = Crops(files.val, options.image_size, is_training=False, required=not spec.held_out)
+    note(f"{train.album.images} images; validating on {val.album.images} more. Starting from {spec.origin}.")
     return Job(
         model=model.network,
         parameter_groups=param_groups_weight_decay(model.network, WEIGHT_DECAY),
@@ -93,25 +87,18 @@ RECIPE = Recipe("upscale", Options, prepare, batch_size=BATCH_SIZE)
 
 def _starting_model(options: Options, network: nn.Module | None) -> Upscaler:
     if isinstance(network, Upscaler):
-        return _continued(copy.deepcopy(network), options)
+        return continued(copy.deepcopy(network), options)
     if network is not None:
-        return untrained(Spec(backbone=None, origin="a network passed from Python"), network)
+        return untrained(Spec(backbone=None, origin=OWN_NETWORK), network)
     if options.model and Run(options.model).config_path.exists():
-        return _continued(from_run(Run(options.model)), options)
+        return continued(from_run(Run(options.model)), options)
     name = options.model or DEFAULT_BACKBONE
     pretrained = options.pretrained
     if pretrained is None:
         pretrained = network_config(name).has_weights and not options.backbone_args
     if pretrained and name.split(".")[0] == DEFAULT_BACKBONE:  # Its head is worth having too.
-        return _continued(from_run(shipped_runs()[UPSCALE_MODEL]), options)
-    origin = f"the pretrained {name}" if pretrained else "random weights"
+        return continued(from_run(shipped_runs()[UPSCALE_MODEL]), options)
+    origin = f"the pretrained {name}" if pretrained else RANDOM_WEIGHTS
     return untrained(
         Spec(backbone=name, backbone_args=options.backbone_args, origin=origin), None, pretrained
     )
-
-
-def _continued(model: Upscaler, options: Options) -> Upscaler:
-    if options.backbone_args or options.pretrained is False:
-        raise VisionopError("a trained model brings its own backbone and weights")
-    model.spec = replace(model.spec, origin=EARLIER_MODEL)
-    return model

@@ -11,10 +11,11 @@ from skimage.metrics import structural_similarity
 from ...errors import VisionopError
 from ...files.figures import saved_figure
 from ...files.raster import Raster
-from .degrade import FILTERS, compressed, resized, rounded
+from ..pictures import Picture, files_to_score, read_pictures
+from ..planes import rounded
+from .degrade import FILTERS, compressed, resized
 from .losses import LUMA
 from .model import Upscaler
-from .pictures import Picture, digest, hold_out, list_files, named_split, read_pictures
 from .predict import Resizer
 from .sizes import Scale, Target
 
@@ -87,10 +88,7 @@ def score(
         raise VisionopError(f"reduce must be one of {', '.join(FILTERS)}, not '{reduce}'")
     if jpeg is not None and not 1 <= jpeg <= 100:
         raise VisionopError(f"a JPEG's quality is from 1 to 100, not {jpeg}")
-    folder = named_split(data, "val", "valid", "validation", "test") or named_split(data, "train") or data
-    files, name = list_files(folder), str(folder)
-    if model.spec.held_out and digest(files) == model.spec.data_id and len(files) > 1:
-        files, name = hold_out(files)[1], f"the held-out part of {folder}"
+    files, name = files_to_score(data, model.spec.data_id if model.spec.held_out else None)
     rows: list[Row] = []
     extremes: list[Example] = []
     for pictures in read_pictures(files, SSIM_WINDOW + 3 * math.ceil(max(across, down)), "Scoring"):

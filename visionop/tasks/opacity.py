@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...spectral import Span
+from ..spectral import Span
 
 FAINT = 1 / 16  # Beside a pixel this many times as opaque, a pixel's own colour is mostly rounding error.
 

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...errors import VisionopError
-from ...files.raster import Raster
+from ..errors import VisionopError
+from ..files.raster import Raster
 
 SENSOR_DEPTHS = (10, 12, 14, 16)
 NO_DATA = 1e30  # Maps mark their gaps with a value near the end of the float range.
@@ -48,6 +48,10 @@ def to_unit(plane: np.ndarray, low: float, high: float) -> np.ndarray:
     values -= low
     values /= high - low or 1
     return values.astype(np.float32, copy=False)
+
+
+def rounded(image: np.ndarray, levels: int = 255) -> np.ndarray:
+    return np.rint(image.clip(0, 1) * levels) / levels
 
 
 def store(values: Tensor, out: np.ndarray, low: float, high: float) -> None:

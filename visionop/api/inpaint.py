@@ -1,0 +1,79 @@
+"""Filling holes in files, images, arrays and tensors."""
+
+import os
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from ..console import progress_share
+from ..errors import VisionopError, naming
+from ..files.images import ImageLike
+from ..files.raster import Raster
+from ..files.shipped import INPAINT_MODEL
+from ..files.writing import check_writable, write_rasters
+from ..tasks.inpaint.masks import check_grow, grown, to_holes
+from ..tasks.inpaint.predict import Filler
+from .kinds import free_path, like, path_of, rasters_of
+from .models import Device, ModelLike, ready
+
+
+def inpaint(
+    image: ImageLike,
+    mask: ImageLike,
+    model: ModelLike = INPAINT_MODEL,
+    *,
+    grow: float = 0,
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    device: Device = None,
+) -> Any:
+    """Fill the holes that `mask` marks. The result is of the image's kind, and its other pixels are unchanged.
+
+    A path gives a Pillow image or, where Pillow cannot hold the result, an array `(*pages, H, W[, C])`;
+    a list of arrays if its pages differ.
+
+    Args:
+        image: A path, Pillow image, `(H, W[, C])` array or `([B,] C, H, W)` tensor.
+        mask: Any of those, of the image's size. White, 1, or paint on a transparent layer is a hole.
+            For a batch or a stack, one mask for all its pages or one for each.
+        model: A run folder, a shipped model, or what `load` returned.
+        grow: Widen the holes by this many pixels first.
+        out: A file to save the result in, with the input's metadata. Its path is then returned.
+        overwrite: Replace `out` if it exists.
+        device: The best one present by default.
+    """
+    check_grow(grow)
+    source, out = path_of(image), free_path(out, [image, mask], overwrite)
+    rasters = rasters_of(image)
+    if out is not None:
+        check_writable(out, rasters)
+    if isinstance(image, Tensor) and isinstance(mask, Tensor) and (len(mask), mask.dim()) == (len(image), 3):
+        mask = mask[:, None] if image.dim() == 4 else mask
+    holes = _holes(mask, rasters, grow, source or "the image")
+    filler = Filler(ready("inpaint", model, device))
+    total = sum(np.count_nonzero(page) for pages in holes for page in pages)
+    with progress_share(source.name if source else "Inpainting", total) as advance, naming(source):
+        results = [filler(raster, pages, advance) for raster, pages in zip(rasters, holes)]
+    if out is None:
+        return like(image, results)
+    write_rasters(out, results)
+    return out
+
+
+def _holes(mask: ImageLike, rasters: list[Raster], grow: float, image: object) -> list[list[np.ndarray]]:
+    """For each page of each raster."""
+    masks = rasters_of(mask)
+    counts = [raster.extent.pages for raster in rasters]
+    with naming(path_of(mask), "the mask"):
+        for ours, theirs in ((one.size, raster.size) for one in masks for raster in rasters):
+            if ours != theirs:
+                raise VisionopError("is {}×{}, and {} is {}×{}".format(*ours, image, *theirs))
+        pages = [grown(page, grow) for one in masks for page in to_holes(one)]
+        if len(pages) not in (1, sum(counts)):
+            raise VisionopError(f"has {len(pages)} pages, and {image} has {sum(counts)}")
+        if any(page.all() for page in pages):
+            once = f" once grown by {grow:g} pixels" if grow else ""
+            raise VisionopError(f"covers all of {image}{once}, which leaves nothing to fill it from")
+    each = iter(pages * (sum(counts) // len(pages)))
+    return [[next(each) for _ in range(count)] for count in counts]

@@ -1,0 +1,1 @@
+"""Inpainting: a network's fill, continued patterns and copied texture."""

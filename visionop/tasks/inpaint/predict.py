@@ -1,0 +1,100 @@
+"""Filling the holes of pictures of any size, depth and channels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from ...errors import VisionopError
+from ...files.raster import Raster, ends_in_opacity, full_scale
+from ..opacity import backdrop, without_hidden_colours
+from ..planes import channel_groups, to_unit, value_range
+from .model import Inpainter
+from .pattern import continue_pattern
+from .regions import Region, regions
+from .structure import fill_structure
+from .texture import add_texture
+
+SPREAD = 0.2  # Every window is brought to a photograph's contrast, whatever its depth and exposure.
+MIN_DEPTH_TO_COPY = 3
+
+
+@dataclass(frozen=True)
+class Filler:
+    """Without `copy`, the fill is the network's alone."""
+
+    model: Inpainter
+    copy: bool = True
+
+    @torch.inference_mode()
+    def __call__(
+        self, raster: Raster, holes: np.ndarray, advance: Callable[[float], None] = lambda _: None
+    ) -> Raster:
+        """`holes` is `(pages, H, W)`, and leaves a known pixel on each. `advance` is told pixels done."""
+        pixels = raster.pixels.astype(raster.pixels.dtype.newbyteorder("="), order="C")
+        for page, hole in zip(pixels.reshape(-1, *pixels.shape[-3:]), holes, strict=True):
+            plan, unfilled = list(regions(hole)), hole.copy()
+            # Before anything looks at the page, so that no choice depends on what the holes held.
+            stand_in = page[np.unravel_index(hole.argmin(), hole.shape)].copy()
+            for region in plan:
+                page[region.window][region.todo] = stand_in
+            has_alpha = ends_in_opacity(page) if raster.alpha_is_guess else raster.has_alpha
+            groups = channel_groups(Raster(page, has_alpha, raster.metadata))
+            # What only may be opacity must hide no data, just a plain backdrop.
+            hides = has_alpha and (not raster.alpha_is_guess or backdrop(page) is not None)
+            for region in plan:
+                hidden = unfilled[region.window]
+                self._fill(page[region.window], hidden, region, groups + [slice(-1, None)] * has_alpha, hides)
+                hidden[region.todo] = False
+                advance(np.count_nonzero(region.todo))
+        return replace(raster, pixels=pixels)
+
+    def _fill(
+        self, pixels: np.ndarray, hole: np.ndarray, region: Region, groups: list[slice], hides: bool
+    ) -> None:
+        # The stand-in may come from far away, and would widen the range.
+        pixels[hole] = pixels[np.unravel_index(hole.argmin(), hole.shape)]
+        planes = [_without_repeats(pixels[..., group]) for group in groups]
+        ranges = [_range(plane) for plane in planes]
+        values = [to_unit(plane, *limits) for plane, limits in zip(planes, ranges)]
+        if hides and pixels[..., -1].min() < full_scale(pixels):
+            opacity = to_unit(pixels[..., -1:], 0, full_scale(pixels)) * ~hole
+            values[:-1] = [without_hidden_colours(colours, opacity) for colours in values[:-1]]
+        for group, (low, high), filled in zip(groups, ranges, self._filled(values, hole, region.depth)):
+            new = filled[:, region.todo].T.astype(np.float64).clip(0, 1) * (high - low) + low
+            pixels[..., group][region.todo] = new if pixels.dtype.kind == "f" else new.round()
+
+    def _filled(self, planes: list[np.ndarray], hole: np.ndarray, depth: int) -> list[np.ndarray]:
+        """The network takes the planes one by one. Copying takes them together, so that they stay aligned."""
+        varied = {index: plane for index, plane in enumerate(planes) if np.ptp(plane, (1, 2)).any()}
+        if not varied:
+            return planes
+        like = next(self.model.parameters())
+        holes = torch.from_numpy(hole)[None, None].to(like.device)
+        gains = [SPREAD / _spread(plane, hole) for plane in varied.values()]
+        given = [torch.from_numpy(plane * gain)[None].to(like) for plane, gain in zip(varied.values(), gains)]
+        x = torch.cat([fill_structure(self.model, plane, holes) for plane in given], 1).float()
+        if self.copy and depth >= MIN_DEPTH_TO_COPY:
+            x = add_texture(continue_pattern(x, holes, depth), holes, depth)
+        if not x.isfinite().all():
+            raise VisionopError("cannot be filled: the model gives NaN or infinite values")
+        parts = x[0].cpu().split([len(plane) for plane in varied.values()])
+        filled = {index: part.numpy() / gain for index, part, gain in zip(varied, parts, gains)}
+        return [filled.get(index, plane) for index, plane in enumerate(planes)]
+
+
+def _without_repeats(plane: np.ndarray) -> np.ndarray:
+    """The network would tint a grey picture that was saved in colour, slightly."""
+    is_grey = all(np.array_equal(plane[..., 0], plane[..., other]) for other in range(1, plane.shape[2]))
+    return plane[..., :1] if is_grey else plane
+
+
+def _range(plane: np.ndarray) -> tuple[float, float]:
+    value_range(plane)  # Refuses what is not a number.
+    return float(plane.min()), float(plane.max())
+
+
+def _spread(plane: np.ndarray, hole: np.ndarray) -> float:
+    known = ~hole
+    return float(np.sqrt(np.mean([channel[known].var() for channel in plane]))) or 1.0

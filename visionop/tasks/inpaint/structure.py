@@ -1,0 +1,41 @@
+"""The network's fill, for holes of any size: deep ones are filled in a reduced image first."""
+
+import torch
+from torch import Tensor
+
+from ..tiles import tiles
+from .model import Inpainter
+from .pyramid import TINY, doubled, extent, halved, widened
+
+DEPTH_SHARE = 0.3  # Of a training crop's side: the deepest hole that the network knows well.
+RIM, RIM_CONTEXT = 8, 24
+TILE = 512
+
+
+def fill_structure(model: Inpainter, x: Tensor, hole: Tensor) -> Tensor:
+    """`x` is `(1, C, H, W)` and `hole` is `(1, 1, H, W)` booleans, not all of them true."""
+    depth = round(DEPTH_SHARE * model.spec.image_size)
+    if widened(~hole, depth).all():
+        return _by_tiles(model, x, hole, 2 * depth)
+    known = (~hole).to(x.dtype)
+    weight = halved(known)
+    coarse = fill_structure(model, halved(x * known) / weight.clamp(min=TINY), weight == 0)
+    # The middle is settled, and the network joins it to the known pixels at this scale.
+    middle = ~widened(~hole, RIM)
+    return _by_tiles(model, doubled(coarse, x, "bicubic").where(middle, x), hole & ~middle, RIM_CONTEXT)
+
+
+def _by_tiles(model: Inpainter, x: Tensor, hole: Tensor, context: int) -> Tensor:
+    """A filled tile is known to the next, so they meet without a seam."""
+    x, hole = x.clone(), hole.clone()
+    near = (..., *extent(hole, context))
+    part, unfilled = x[near], hole[near]
+    for rows, columns in tiles(part.shape[2], part.shape[3], TILE, context, 1):
+        around, holes = (one[..., rows.context, columns.context] for one in (part, unfilled))
+        todo = torch.zeros_like(holes)
+        todo[..., rows.within, columns.within] = unfilled[..., rows.core, columns.core]
+        if todo.any():
+            seen = (..., *extent(todo, context))
+            around[seen] = model(around[seen], holes[seen]).where(todo[seen], around[seen])
+            holes &= ~todo
+    return x

@@ -1,0 +1,51 @@
+"""What the image tasks share about the weights that a run starts from."""
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from timm.optim import param_groups_weight_decay
+from torch import nn
+
+from ..errors import VisionopError
+from ..mixers import FNOMixer
+
+EARLIER_MODEL, OWN_NETWORK, RANDOM_WEIGHTS = (
+    "an earlier model",
+    "a network passed from Python",
+    "random weights",
+)
+USUAL_TAPS = 7 * 7
+
+Model = TypeVar("Model", bound=Any)
+
+
+def check_backbone_args(arguments: dict[str, Any]) -> None:
+    if fixed := arguments.keys() & {"in_chans", "num_classes", "features_only"}:
+        raise VisionopError(f"{min(fixed)} is set by the task, not by a backbone argument")
+
+
+def continued(model: Model, options: Any) -> Model:
+    """A trained model, marked as the start of a new run."""
+    if options.backbone_args or options.pretrained is False:
+        raise VisionopError("a trained model brings its own backbone and weights")
+    model.spec = replace(model.spec, origin=EARLIER_MODEL)
+    return model
+
+
+def parameter_groups(
+    network: nn.Module, origin: str, decay: float, backbone_scale: float
+) -> list[dict[str, Any]]:
+    """A pretrained backbone learns more slowly than the new decoder."""
+    groups = param_groups_weight_decay(network, decay)
+    backbone = getattr(network, "backbone", None)
+    if backbone is None or origin in (RANDOM_WEIGHTS, OWN_NETWORK):
+        return groups
+    scales = dict.fromkeys(backbone.parameters(), backbone_scale)
+    for module in backbone.modules():
+        if isinstance(module, FNOMixer):  # All taps tend to step the same way, and their steps add up.
+            scales[module.weight] *= min(1, USUAL_TAPS / module.weight[0].numel())
+    return [
+        group | {"params": [p for p in group["params"] if scales.get(p, 1.0) == scale], "lr_scale": scale}
+        for group in groups
+        for scale in sorted({*scales.values(), 1.0})
+    ]
