@@ -56,9 +56,6 @@ def train(
     image_size: Annotated[
         int | None, typer.Option(help="[default: the model's, or less for small images; 32 to upscale]")
     ] = None,
-    feature_weight: Annotated[
-        float | None, typer.Option(help="To inpaint: the weight of the loss on deep features; 0 for none.")
-    ] = None,
     masks: Annotated[
         str | None,
         typer.Option(help="What masks hold: binary, classes or objects. [default: from the masks]"),
@@ -114,7 +111,6 @@ def train(
         backbone_args=shared.parse_assignments("--backbone-arg", backbone_arg),
         pretrained=True if init and pretrained is None and task == "classify" else pretrained,
         image_size=image_size,
-        feature_weight=feature_weight,
         masks=masks,
         ignore=ignore,
         channel=shared.parse_channel(channel),

@@ -7,10 +7,8 @@ from torch import Tensor
 from .pyramid import TINY, blurred, doubled, halved, push_pull
 
 FLOOR = 1e-6  # The energy of rounding to 8 bits.
-RIM, NEIGHBOURHOOD = 3, 5  # In cells.
-EVEN_VARIANCE = (
-    0.2  # Of the energy's logarithm. Grass and brick have under 0.1, and a street scene 0.5 or more.
-)
+RIM, TREND, NEIGHBOURHOOD = 3, 2, 5  # In cells.
+EVEN_VARIANCE = 0.08  # Of the energy's logarithm. Grass and brick have about 0.04, and most scenes over 0.1.
 
 
 def split(x: Tensor, octaves: int) -> list[Tensor]:
@@ -30,10 +28,10 @@ def collapse(bands: list[Tensor]) -> Tensor:
     return x
 
 
-def energies(bands: list[Tensor]) -> Tensor:
-    """`(1, octaves, h, w)`: mean squares, in cells of two pixels of the coarsest band."""
-    squares = (band.square().mean(1, keepdim=True) for band in bands)
-    return torch.cat([F.avg_pool2d(square, 2 ** (len(bands) - i)) for i, square in enumerate(squares)], 1)
+def energies(bands: list[Tensor], others: list[Tensor]) -> Tensor:
+    """`(1, octaves, h, w)`: the mean of their products, in cells of two pixels of the coarsest band."""
+    products = ((band * other).mean(1, keepdim=True) for band, other in zip(bands, others))
+    return torch.cat([F.avg_pool2d(one, 2 ** (len(bands) - i)) for i, one in enumerate(products)], 1)
 
 
 def expected(energy: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
@@ -44,8 +42,14 @@ def expected(energy: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
     logs = (blurred(energy * known) / blurred(known).clamp(min=TINY) + FLOOR).log()
     rim = known * F.max_pool2d(1 - known, 2 * RIM + 1, 1, RIM)
     level = logs.mean(1, keepdim=True)
-    sums = torch.cat([rim, rim * level, rim * level**2], 1)
-    weight, first, second = F.avg_pool2d(sums, 2 * NEIGHBOURHOOD + 1, 1, NEIGHBOURHOOD).split(1, 1)
-    first, second = (moment / weight.clamp(min=TINY) for moment in (first, second))
-    variance = push_pull((second - first**2).clamp(min=0), (8 * weight).clamp(max=1))
-    return (push_pull(logs, known).exp() - FLOOR).clamp(min=0), torch.exp(-((variance / EVEN_VARIANCE) ** 2))
+    # Detail that fades with distance or focus is even too, so only departures from the local level count.
+    departure = (level - _mean_nearby(level, known, TREND)[0]) ** 2
+    variance, weight = _mean_nearby(departure, rim, NEIGHBOURHOOD)
+    variance = push_pull(variance, (8 * weight).clamp(max=1))
+    return (push_pull(logs, known).exp() - FLOOR).clamp(min=0), torch.exp(-((variance / EVEN_VARIANCE) ** 4))
+
+
+def _mean_nearby(values: Tensor, weights: Tensor, reach: int) -> tuple[Tensor, Tensor]:
+    """And the mean of the weights."""
+    sums, weight = (F.avg_pool2d(one, 2 * reach + 1, 1, reach) for one in (values * weights, weights))
+    return sums / weight.clamp(min=TINY), weight

@@ -21,7 +21,7 @@ MIN_TRAINING_CROPS, VALIDATION_CROPS = 4096, 256
 
 
 class Crops:
-    """Pairs of `(4, side, side)`: the colours with their holes blanked, or whole, and 1 where known."""
+    """The input is the colours with their holes blanked, and then 1 where they are known."""
 
     def __init__(self, files: list[Path], side: int, is_training: bool, required: bool = True) -> None:
         self.side, self.is_training = side, is_training
@@ -38,7 +38,7 @@ class Crops:
         truth = _varied(self._crop()) if self.is_training else self._crop()
         hole = for_training((self.side, self.side), np.random.default_rng(random.getrandbits(64)))
         known = torch.from_numpy(~hole)[None].float()
-        return torch.cat([truth * known, known]), torch.cat([truth, known])
+        return torch.cat([truth * known, known]), truth.contiguous()
 
     def _crop(self) -> Tensor:
         picture = self.album.draw()

@@ -9,7 +9,7 @@ from .pyramid import blurred, doubled
 CELLS = 8  # A patch is compared as this many cells a side. Neighbouring patches overlap by half.
 STEP = CELLS // 2
 GRAIN_WEIGHT, DISTANCE_WEIGHT, CONTRAST_WEIGHT = 3.0, 0.0045, 0.3
-LUCK = 1.5
+TURNS, WEAR = 24, 1.0
 MAX_SOURCES, TARGETS_AT_ONCE = 4096, 256
 
 
@@ -26,17 +26,20 @@ def match(colours: Tensor, energies: Tensor, known: Tensor) -> tuple[Tensor, Ten
     random = torch.Generator().manual_seed(0)
     sources = sources[torch.randperm(len(sources), generator=random)[:MAX_SOURCES]]
     targets = (F.max_pool2d(1 - known, CELLS, STEP, STEP) > 0)[0, 0].nonzero() * STEP - STEP
+    targets = targets[torch.randperm(len(targets), generator=random)]
     grain = doubled(blurred(energies.sqrt()), colours)
     offers, wishes = (_describe(colours, grain, corners) for corners in (sources, targets))
-    # A smooth fill is nearest to the dullest patch, again and again. So contrast counts little, and luck some.
+    # A smooth fill is nearest to the dullest patch, which would then repeat. So contrast counts little, and
+    # each turn makes the places that it took dearer for the next.
     signs = torch.ones_like(offers[0])
     signs[0] = CONTRAST_WEIGHT - 1
-    luck = 1 + LUCK * torch.rand(min(len(wishes), TARGETS_AT_ONCE), len(offers), generator=random).to(offers)
-    lengths, chosen = offers**2 @ signs, []
-    for some in wishes.split(TARGETS_AT_ONCE):
+    lengths, uses, chosen = offers**2 @ signs, torch.zeros_like(known), []
+    for some in wishes.chunk(max(TURNS, len(wishes) // TARGETS_AT_ONCE)):
+        wear = F.avg_pool2d(uses, STEP + 1, 1, STEP // 2, divisor_override=1)[0, 0, *sources.T]
         distances = torch.addmm(lengths, some * signs, offers.T, alpha=-2).add_((some**2 @ signs)[:, None])
-        chosen.append(distances.mul_(luck[: len(some)]).min(1).indices)
-    return targets, sources[torch.cat(chosen)]
+        chosen.append(sources[distances.mul_(1 + WEAR * wear).min(1).indices])
+        uses[0, 0, *chosen[-1].T] += 1
+    return targets, torch.cat(chosen)
 
 
 def _describe(colours: Tensor, grain: Tensor, corners: Tensor) -> Tensor:

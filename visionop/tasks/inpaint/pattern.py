@@ -10,7 +10,8 @@ from ... import spectral
 from .pyramid import TINY, extent, push_pull, widened
 
 DIRECTIONS = 8
-MIN_OVERLAP = 0.25  # Of the rim, with known pixels.
+MIN_RECURRENCES = 4  # Fewer can be chance.
+MIN_OVERLAP = 0.4  # Of the rim, with known pixels.
 DOUBTFUL, CERTAIN = 0.7, 0.92  # Correlations between the rim and its recurrence.
 SOFTNESS = 0.03  # A recurrence that correlates this much less than the best counts 1/e as much.
 NOISE = 1e-5
@@ -18,14 +19,15 @@ NOISE = 1e-5
 Shift = tuple[int, int]
 
 
-def continue_pattern(x: Tensor, hole: Tensor, depth: int) -> Tensor:
-    """`x` is `(1, C, H, W)`, with some fill in its `hole`, which stays where no pattern is found."""
+def continue_pattern(x: Tensor, hole: Tensor, depth: int) -> tuple[Tensor, Tensor]:
+    """`x`, `(1, C, H, W)`, with the pattern over the fill in its `hole`, and the share of that fill left."""
     known = (~hole).to(x.dtype)
     surround = widened(hole, max(4, depth // 3))
     relief = (x - _lighting(x, known, 2 * depth)).mul_(known)
     recurrences = _recurrences(relief, known, surround * known, depth)
-    if not recurrences:
-        return x
+    left = 1 - known
+    if len(recurrences) < MIN_RECURRENCES:
+        return x, left
     near = (..., *extent(surround))
     copied = torch.zeros_like(x[near])
     weights, trust = torch.zeros_like(known[near]), torch.zeros_like(known[near])
@@ -39,7 +41,8 @@ def continue_pattern(x: Tensor, hole: Tensor, depth: int) -> Tensor:
     copied += push_pull(x[near] - copied, known[near] * (weights > 0))  # The lighting, and no seam.
     x = x.clone()
     x[near].lerp_(copied, trust * hole[near])
-    return x
+    left[near] *= 1 - trust
+    return x, left
 
 
 def _lighting(x: Tensor, known: Tensor, scale: int) -> Tensor:

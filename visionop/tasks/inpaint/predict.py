@@ -61,8 +61,10 @@ class Filler:
         if hides and pixels[..., -1].min() < full_scale(pixels):
             opacity = to_unit(pixels[..., -1:], 0, full_scale(pixels)) * ~hole
             values[:-1] = [without_hidden_colours(colours, opacity) for colours in values[:-1]]
-        for group, (low, high), filled in zip(groups, ranges, self._filled(values, hole, region.depth)):
-            new = filled[:, region.todo].T.astype(np.float64).clip(0, 1) * (high - low) + low
+        fills = self._filled(values, hole, region.depth)
+        for group, (low, high), given, filled in zip(groups, ranges, values, fills):
+            new = filled[:, region.todo].T.clip(given.min((1, 2)), given.max((1, 2)))
+            new = new.astype(np.float64) * (high - low) + low
             pixels[..., group][region.todo] = new if pixels.dtype.kind == "f" else new.round()
 
     def _filled(self, planes: list[np.ndarray], hole: np.ndarray, depth: int) -> list[np.ndarray]:
@@ -76,7 +78,8 @@ class Filler:
         given = [torch.from_numpy(plane * gain)[None].to(like) for plane, gain in zip(varied.values(), gains)]
         x = torch.cat([fill_structure(self.model, plane, holes) for plane in given], 1).float()
         if self.copy and depth >= MIN_DEPTH_TO_COPY:
-            x = add_texture(continue_pattern(x, holes, depth), holes, depth)
+            x, need = continue_pattern(x, holes, depth)
+            x = add_texture(x, holes, need, depth)
         if not x.isfinite().all():
             raise VisionopError("cannot be filled: the model gives NaN or infinite values")
         parts = x[0].cpu().split([len(plane) for plane in varied.values()])

@@ -1,7 +1,6 @@
 """How an inpainter is trained."""
 
 import copy
-import math
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -26,8 +25,7 @@ from ..starting import (
     parameter_groups,
 )
 from .crops import Crops
-from .features import FeatureDistance
-from .losses import batch_loss, log_rms, tally_psnr
+from .losses import log_rms, tally_psnr
 from .model import Inpainter, Spec, from_run, read_spec, untrained
 
 LR, FINE_TUNING_LR, BACKBONE_LR_SCALE, WEIGHT_DECAY = 1.5e-3, 3e-4, 0.4, 0.05
@@ -35,7 +33,6 @@ MAX_SOAP_SIDE = 600
 BATCH_SIZE = 16
 DEFAULT_EPOCHS, DEFAULT_MIN_STEPS = 3, 1000
 MIN_IMAGE_SIZE, DEFAULT_IMAGE_SIZE, MAX_IMAGE_SIZE = 32, 96, 1024
-FEATURE_NETWORK = "resnet18.a1_in1k"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,15 +43,12 @@ class Options:
     backbone_args: dict[str, Any] = field(default_factory=dict)
     pretrained: bool | None = None
     image_size: int | None = None
-    feature_weight: float = 0.0
 
     def __post_init__(self) -> None:
         if self.image_size is not None and not MIN_IMAGE_SIZE <= self.image_size <= MAX_IMAGE_SIZE:
             raise VisionopError(
                 f"image_size must be from {MIN_IMAGE_SIZE} to {MAX_IMAGE_SIZE}, not {self.image_size}"
             )
-        if not 0 <= self.feature_weight < math.inf:
-            raise VisionopError(f"feature_weight must be 0 or more, not {self.feature_weight}")
         check_backbone_args(self.backbone_args)
 
 
@@ -80,7 +74,6 @@ def prepare(
     train = Crops(files.train, spec.image_size, is_training=True)
     val = Crops(files.val, spec.image_size, is_training=False, required=not spec.held_out)
     note(f"{train.album.images} images; validating on {val.album.images} more. Starting from {spec.origin}.")
-    features = FeatureDistance(FEATURE_NETWORK) if options.feature_weight else None
     return Job(
         model=model.network,
         parameter_groups=parameter_groups(model.network.body, spec.origin, WEIGHT_DECAY, BACKBONE_LR_SCALE),
@@ -90,9 +83,7 @@ def prepare(
         default_budget=(DEFAULT_EPOCHS, DEFAULT_MIN_STEPS),
         train_set=train,
         val_set=val,
-        loss=partial(
-            batch_loss, loss=loss or log_rms, features=features, feature_weight=options.feature_weight
-        ),
+        loss=loss or log_rms,
         tally=tally_psnr,
         summarise=lambda sums: {"psnr": float(sums[0] / sums[1])},
         description=asdict(spec),

@@ -5,9 +5,9 @@ from torch import Tensor
 
 from ..tiles import tiles
 from .model import Inpainter
-from .pyramid import TINY, doubled, extent, halved, widened
+from .pyramid import TINY, blurred, doubled, extent, halved, widened
 
-DEPTH_SHARE = 0.3  # Of a training crop's side: the deepest hole that the network knows well.
+DEPTH_SHARE = 0.2  # Of a training crop's side. The network knows holes up to twice as deep.
 RIM, RIM_CONTEXT = 8, 24
 TILE = 512
 
@@ -22,7 +22,10 @@ def fill_structure(model: Inpainter, x: Tensor, hole: Tensor) -> Tensor:
     coarse = fill_structure(model, halved(x * known) / weight.clamp(min=TINY), weight == 0)
     # The middle is settled, and the network joins it to the known pixels at this scale.
     middle = ~widened(~hole, RIM)
-    return _by_tiles(model, doubled(coarse, x, "bicubic").where(middle, x), hole & ~middle, RIM_CONTEXT)
+    guess = doubled(coarse, x, "bicubic").where(middle, x)
+    if widened(~hole, 2 * depth).all():  # The two scales err differently, so their mean beats both.
+        return _by_tiles(model, x, hole, 2 * depth).lerp(guess, blurred(middle.to(x.dtype)) * middle / 2)
+    return _by_tiles(model, guess, hole & ~middle, RIM_CONTEXT)
 
 
 def _by_tiles(model: Inpainter, x: Tensor, hole: Tensor, context: int) -> Tensor:

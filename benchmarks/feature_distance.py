@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..networks import create_network, network_config
+from visionop.tasks.networks import create_network, network_config
 
 STAGES = (4, 8, 16)  # Their strides.
 
