@@ -24,7 +24,7 @@ class FeatureDistance(nn.Module):
         )
 
     def forward(self, images: Tensor, truths: Tensor) -> Tensor:
-        """From two batches `(B, 3, H, W)`, 0 to 1, to `(B,)`."""
+        """From `(B, 3, H, W)` and `(1, 3, H, W)`, 0 to 1, to `(B,)`."""
         pairs = zip(self._features(images), self._features(truths))
         return 1 - torch.stack([_cosine(*pair).mean((1, 2)) for pair in pairs]).mean(0)
 

@@ -2,8 +2,9 @@ import runpy
 import sys
 from pathlib import Path
 
+import skimage.data
 from PIL import Image
-from support import pretrained_or_skip
+from support import pretrained_or_skip, psnr
 
 DEMOS = Path(__file__).parents[1] / "demos"
 
@@ -42,3 +43,13 @@ def test_segment(capsys, monkeypatch, tmp_path):
     count = int(capsys.readouterr().out.split()[0])
     assert count == len(Path("nuclei.csv").read_text().splitlines()) - 1 > 50
     assert Image.open("nuclei.png").size == (512, 512)
+
+
+def test_inpaint(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["inpaint.py"])
+    runpy.run_path(str(DEMOS / "inpaint.py"))
+    damaged, mended = (
+        psnr(Image.open(name), skimage.data.coffee()) for name in ("damaged.png", "mended.png")
+    )
+    assert mended > damaged + 10

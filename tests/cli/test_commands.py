@@ -84,8 +84,8 @@ def test_demo(visionop, tmp_path):
 
 def test_models(visionop):
     lines = visionop("models")[1].splitlines()
-    assert len(lines) == 22
-    assert [line.split()[0] for line in lines[-3:]] == ["darcy", "nuclei", "upscale"]
+    assert len(lines) == 26
+    assert [line.split()[0] for line in lines[-4:]] == ["darcy", "inpaint", "nuclei", "upscale"]
     assert "converted from timm/convnext_atto.d2_in1k" in lines[1]
 
 

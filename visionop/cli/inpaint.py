@@ -19,7 +19,7 @@ def inpaint(
         typer.Option(help="White where the holes are. One file, or a folder of masks named as the images."),
     ],
     out: shared.Results,
-    grow: Annotated[int, typer.Option(min=0, help="Widen the holes by this many pixels.")] = 0,
+    grow: Annotated[float, typer.Option(min=0, help="Widen the holes by this many pixels.")] = 0,
     model: shared.RunModel = INPAINT_MODEL,
     overwrite: shared.ReplaceResults = False,
     as_json: shared.Json = False,

@@ -11,7 +11,7 @@ MASK_ENDINGS = ("_mask", "-mask", ".mask")
 
 
 class Masks:
-    """One file for every image, or a folder in which each mask has its image's stem, perhaps with an ending."""
+    """One file for every image, or a folder where each has its image's stem, perhaps with an ending."""
 
     def __init__(self, place: Path) -> None:
         if not place.exists():
@@ -23,11 +23,11 @@ class Masks:
             self.by_stem[_key(path)].append(path)
 
     def among(self, inputs: list[Path]) -> list[Path]:
-        """The files that are masks. In a folder that holds the images too, only an ending tells them apart."""
+        """The files that are masks. Where the images lie among them, only an ending tells them apart."""
         is_shared = self.place.is_dir() and any(
             given.resolve().is_relative_to(self.place.resolve()) for given in inputs
         )
-        return [path for path in self.files if not is_shared or _key(path).endswith(MASK_ENDINGS)]
+        return [path for path in self.files if not is_shared or self._ends_as_mask(_key(path))]
 
     def mask_of(self, image: Path) -> Path:
         """Among namesakes, the one whose subfolders repeat the most of the image's."""
@@ -46,6 +46,10 @@ class Masks:
         if rivals:
             raise VisionopError(f"{image}: could have either {mask} or {rivals[0]} as its mask")
         return mask
+
+    def _ends_as_mask(self, key: str) -> bool:
+        """A picture of a face mask has such an ending too, but also a mask of its own."""
+        return key.endswith(MASK_ENDINGS) and not any(key + end in self.by_stem for end in MASK_ENDINGS)
 
 
 def _key(path: Path) -> str:

@@ -38,7 +38,9 @@ FORMATS = {
     ".png": PNG,
     **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), JPEG),
     **dict.fromkeys((".heic", ".heif"), HEIF),
-    ".webp": Format("WEBP", 16_383, {"lossless": True, "method": 1, "quality": 25}, has_grey=False),
+    ".webp": Format(
+        "WEBP", 16_383, {"lossless": True, "exact": True, "method": 1, "quality": 25}, has_grey=False
+    ),
     ".avif": Format("AVIF", 16_384, {"quality": 90, "subsampling": "4:4:4", "speed": 8}, has_grey=False),
 }
 TIFF_SUFFIXES = (".tif", ".tiff")

@@ -8,56 +8,69 @@ from scipy import ndimage
 
 from ...errors import VisionopError
 from ...files.raster import Raster
+from ..tiles import tiles
 from .regions import bounds, widened_window
 
-MAX_MIDDLING_SHARE = 0.5
-MAX_PAINTED_SHARE = 0.75
+LEAST_WHITE, RINGING = 32, 4  # In 8 bits.
+MAX_MIDDLING_SHARE, MAX_PAINTED_SHARE, MIN_FLAT_SHARE = 0.5, 0.75, 0.4
 SAMPLES = 10_000
+TILE = 256
 
 
-def to_holes(mask: Raster) -> np.ndarray:
-    """`(pages, H, W)`. Errors say only what the mask is or has."""
-    pixels = mask.pixels.reshape(-1, *mask.pixels.shape[-3:])
-    channels = pixels.shape[-1]
+def to_holes(mask: Raster) -> list[np.ndarray]:
+    """`(H, W)` for each page. Errors say only what the mask is or has."""
+    channels = mask.pixels.shape[-1]
     if channels > 4:
         raise VisionopError(f"has {channels} channels; a mask is grey or in colour")
-    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+    if mask.pixels.dtype.kind == "f" and not np.isfinite(mask.pixels).all():
         raise VisionopError("has NaN or infinite values")
-    colours = [pixels[..., index] for index in range(1 if channels < 3 else 3)]
-    brightness = functools.reduce(np.maximum, colours)
-    if mask.metadata.photometric == "miniswhite":
-        brightness = ~brightness
-    if channels in (2, 4) and (opacity := pixels[..., -1]).min() <= opacity.max() / 2:
-        return _painted(brightness, opacity > opacity.max() / 2)
-    return _bright(brightness)
+    holes = []
+    for page in mask.pixels.reshape(-1, *mask.pixels.shape[-3:]):
+        if channels in (2, 4) and (opacity := page[..., -1]).min() <= opacity.max() / 2:
+            holes.append(_painted(opacity))
+        else:
+            colours = (page[..., index] for index in range(1 if channels < 3 else 3))
+            holes.append(_bright(functools.reduce(np.maximum, colours)))
+    return holes
 
 
-def _bright(values: np.ndarray) -> np.ndarray:
-    """Over half of white, or, where the values are too small to be shades, any label but 0."""
-    white = float(values.max())
-    if values.dtype.kind == "f" and white <= 1:
-        white = 1.0
-    elif not (128 <= white < 256 or white >= 2**15):
-        return values > 0
-    sample = values.ravel()[:: max(1, values.size // SAMPLES) | 1] / white
-    if np.mean((sample > 0.1) & (sample < 0.9)) > MAX_MIDDLING_SHARE:
-        raise VisionopError("is mostly neither black nor white; paint the holes white on black")
-    return values > (white / 2 if values.dtype.kind == "f" else int(white) // 2)
-
-
-def _painted(brightness: np.ndarray, is_visible: np.ndarray) -> np.ndarray:
-    """On a transparent layer, paint of any colour counts, unless black is the commoner backdrop."""
-    visible = np.count_nonzero(is_visible)
-    if visible < is_visible.size / 2:
-        return is_visible
-    bright = _bright(brightness * is_visible)
-    if bright.any() and visible - np.count_nonzero(bright) > is_visible.size - visible:
-        return bright
-    if visible > MAX_PAINTED_SHARE * is_visible.size:
+def _painted(opacity: np.ndarray) -> np.ndarray:
+    paint = opacity > opacity.max() / 2
+    if np.count_nonzero(paint) > MAX_PAINTED_SHARE * paint.size:
         raise VisionopError(
             "is mostly opaque, so its holes may be the painted or the erased parts; paint them white on black"
         )
-    return is_visible
+    return paint
+
+
+def _bright(values: np.ndarray) -> np.ndarray:
+    """Over half of white, or any label but 0."""
+    if values.dtype.kind == "b":
+        return values
+    white = float(values.max())
+    if values.dtype.kind == "f" and (values % 1).any():
+        white = 1.0 if white < 2 else white  # A resized mask overshoots.
+        bright = values >= white / 2
+    elif white < LEAST_WHITE or (values.itemsize > 1 and white != 255 and white < 2**15):
+        return values > 0
+    else:
+        bright = values > int(white) // 2
+        if np.count_nonzero(values) > np.count_nonzero(bright) and _has_plateaus(values, ~bright):
+            return values > values.min()
+    sample = values.flat[:: max(1, values.size // SAMPLES) | 1] / white
+    if np.mean((sample > 0.15) & (sample < 0.85)) > MAX_MIDDLING_SHARE:
+        raise VisionopError("is mostly neither black nor white; paint the holes white on black")
+    return bright
+
+
+def _has_plateaus(values: np.ndarray, dim: np.ndarray) -> bool:
+    """Whether the dim values are flat, as labels and dark colours are, and not the slopes of soft edges."""
+    black = values.min().item()
+    clear = dim & (values > black + RINGING)
+    rows, columns = np.nonzero((clear if clear.any() else dim & (values > black))[1:-1, 1:-1])
+    own = values[rows + 1, columns + 1]
+    around = (values[rows + down, columns + across] for down, across in ((0, 1), (2, 1), (1, 0), (1, 2)))
+    return np.count_nonzero(np.all([own == other for other in around], 0)) > MIN_FLAT_SHARE * len(own)
 
 
 def check_grow(pixels: float) -> None:
@@ -67,8 +80,13 @@ def check_grow(pixels: float) -> None:
 
 def grown(hole: np.ndarray, pixels: float) -> np.ndarray:
     """`(H, W)`, with every pixel within that distance of a hole."""
-    if pixels < 1 or not hole.any():
+    if pixels < 1:
         return hole
-    near, wider = widened_window(bounds(hole), math.ceil(pixels)), np.zeros_like(hole)
-    wider[near] = ndimage.distance_transform_edt(~hole[near]) <= pixels
+    wider, reach = np.zeros_like(hole), math.ceil(pixels)
+    for rows, columns in tiles(len(hole), hole.shape[1], max(TILE, 4 * reach), reach, 1):
+        if (part := hole[rows.context, columns.context]).any():
+            near = widened_window(bounds(part), reach)
+            wider[rows.context, columns.context][near] |= (
+                ndimage.distance_transform_edt(~part[near]) <= pixels
+            )
     return wider

@@ -53,7 +53,7 @@ class Propagation(nn.Module):
 
 
 class Painter(EncoderDecoder):
-    """From `INPUTS` channels to the change that the smooth fill needs. Untrained, it only smooths that more."""
+    """From `INPUTS` channels to the change that the smooth fill needs."""
 
     def __init__(self, backbone: Any) -> None:
         super().__init__(backbone, INPUTS, COLOURS, blocks=1)

@@ -54,7 +54,7 @@ def _describe(colours: Tensor, grain: Tensor, corners: Tensor) -> Tensor:
 
 
 def quilt(detail: Tensor, targets: Tensor, sources: Tensor, cell: int) -> Tensor:
-    """`detail`, moved from sources to targets. Seams fade by their squares, so that they keep their contrast."""
+    """`detail`, moved from sources to targets. Seams fade by their squares, which keeps their contrast."""
     side, half = CELLS * cell, STEP * cell
     channels, height, width = detail.shape[1:]
     patches = detail[0].unfold(1, side, cell).unfold(2, side, cell)[:, sources[:, 0], sources[:, 1]]

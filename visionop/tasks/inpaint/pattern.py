@@ -54,7 +54,7 @@ def _lighting(x: Tensor, known: Tensor, scale: int) -> Tensor:
 
 
 def _recurrences(relief: Tensor, known: Tensor, rim: Tensor, depth: int) -> dict[Shift, float]:
-    """The best near and far shift in each direction, of those that clear the hole, with their correlations."""
+    """The best near and far shift in each direction that clears the hole, with its correlation."""
     colours = relief[0].flatten(1)
     main_colour = torch.linalg.eigh(((colours * rim.flatten()) @ colours.T).cpu()).eigenvectors[:, -1]
     grey, known, rim = (main_colour.to(colours) @ colours).view_as(known[0]), known[0], rim[0]

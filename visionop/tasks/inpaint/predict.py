@@ -12,12 +12,14 @@ from ..opacity import backdrop, without_hidden_colours
 from ..planes import channel_groups, to_unit, value_range
 from .model import Inpainter
 from .pattern import continue_pattern
+from .pyramid import widened
 from .regions import Region, regions
 from .structure import fill_structure
 from .texture import add_texture
 
 SPREAD = 0.2  # Every window is brought to a photograph's contrast, whatever its depth and exposure.
 MIN_DEPTH_TO_COPY = 3
+MIN_RIM, RIM_RANGES = 6, 2
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,11 @@ class Filler:
         # The stand-in may come from far away, and would widen the range.
         pixels[hole] = pixels[np.unravel_index(hole.argmin(), hole.shape)]
         planes = [_without_repeats(pixels[..., group]) for group in groups]
-        ranges = [_range(plane) for plane in planes]
-        values = [to_unit(plane, *limits) for plane, limits in zip(planes, ranges)]
+        rim = widened(torch.from_numpy(hole), max(MIN_RIM, region.depth // 2)).numpy() & ~hole
+        ranges = [_range(plane, rim) for plane in planes]
+        values = [
+            to_unit(plane, *limits).clip(0, limits[1] > limits[0]) for plane, limits in zip(planes, ranges)
+        ]
         if hides and pixels[..., -1].min() < full_scale(pixels):
             opacity = to_unit(pixels[..., -1:], 0, full_scale(pixels)) * ~hole
             values[:-1] = [without_hidden_colours(colours, opacity) for colours in values[:-1]]
@@ -93,9 +98,13 @@ def _without_repeats(plane: np.ndarray) -> np.ndarray:
     return plane[..., :1] if is_grey else plane
 
 
-def _range(plane: np.ndarray) -> tuple[float, float]:
+def _range(plane: np.ndarray, rim: np.ndarray) -> tuple[float, float]:
+    """Without values far from the rim's: a bright bead nearby would drown the contrast that matters."""
     value_range(plane)  # Refuses what is not a number.
-    return float(plane.min()), float(plane.max())
+    near = np.compress(rim.ravel(), plane.reshape(rim.size, -1), 0)
+    low, high = float(near.min()), float(near.max())
+    slack = RIM_RANGES * (high - low)
+    return max(float(plane.min()), low - slack), min(float(plane.max()), high + slack)
 
 
 def _spread(plane: np.ndarray, hole: np.ndarray) -> float:

@@ -118,7 +118,7 @@ def score(
 
 
 def cases(files: list[Path], kinds: Sequence[str], size: int) -> Iterator[Case]:
-    """The middle square of each picture, reduced to `size` if it is larger, with holes seeded by its place."""
+    """The middle square of each picture, reduced to `size` if larger, with holes seeded by its index."""
     if not kinds or set(kinds) - FOR_SCORING.keys():
         raise VisionopError(f"holes must be among {', '.join(FOR_SCORING)}, not '{','.join(kinds)}'")
     if not MIN_SIZE <= size <= MAX_SIZE:
