@@ -134,6 +134,15 @@ def pretrained_or_skip(name):
         pytest.skip(str(error))
 
 
+def stored_run_data(folder):
+    """Uncompressed, so that the digest is the same on every machine."""
+    folder.mkdir()
+    for index in range(2):
+        pixels = (np.arange(40 * 40).reshape(40, 40) ** 2 // (9 + index) % 251).astype(np.uint8)
+        (folder / f"{index}.pgm").write_bytes(b"P5 40 40 255\n" + pixels.tobytes())
+    return folder
+
+
 def stack(*shape, dtype=np.uint16):
     return np.random.default_rng(0).integers(0, 250, shape).astype(dtype)
 

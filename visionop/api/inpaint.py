@@ -50,7 +50,7 @@ def inpaint(
         check_writable(out, rasters)
     holes = _holes(mask, rasters, grow, source or "the image")
     filler = Filler(ready("inpaint", model, device))
-    total = sum(np.count_nonzero(page) for pages in holes for page in pages)
+    total = sum(int(np.count_nonzero(page)) for pages in holes for page in pages)
     with progress_share(source.name if source else "Inpainting", total) as advance, naming(source):
         results = [filler(raster, pages, advance) for raster, pages in zip(rasters, holes)]
     if out is None:

@@ -78,8 +78,8 @@ class FFCResNet(ResNet):
             if self.grad_checkpointing:
                 return checkpoint_seq(getattr(self, f"layer{number}"), x)
         if number <= 2:
-            return self.layer1(x) if number == 1 else self.layer2(x)
-        return self.layer3(x) if number == 3 else self.layer4(x)
+            return self.layer1(x) if number == 1 else self.layer2(x)  # type: ignore[operator]
+        return self.layer3(x) if number == 3 else self.layer4(x)  # type: ignore[operator]
 
 
 def _in_place_of(conv: nn.Conv2d, ratio: float) -> FFCMixer:

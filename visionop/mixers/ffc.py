@@ -63,9 +63,10 @@ class FFCMixer(nn.Module):
             )
         factory: dict[str, Any] = {"device": device, "dtype": dtype}
         self.dim, self.stride = dim, stride
-        geometry: Any = (kernel_size, stride, dilation * (kernel_size // 2), dilation)
-        self.to_local = nn.Conv2d(dim, out_dim - global_out, *geometry, bias=False, **factory)
-        self.local_to_global = nn.Conv2d(dim - global_in, global_out, *geometry, bias=False, **factory)
+        padding = dilation * (kernel_size // 2)
+        spatial: dict[str, Any] = {"stride": stride, "padding": padding, "dilation": dilation, **factory}
+        self.to_local = nn.Conv2d(dim, out_dim - global_out, kernel_size, bias=False, **spatial)
+        self.local_to_global = nn.Conv2d(dim - global_in, global_out, kernel_size, bias=False, **spatial)
         hidden = max(1, global_out // 2)
         self.global_to_global = nn.Sequential(
             nn.Conv2d(global_in, hidden, 1, bias=False, **factory),

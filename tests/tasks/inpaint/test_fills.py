@@ -142,3 +142,10 @@ def test_the_network_is_differentiable_and_blind_in_the_holes():
     assert torch.equal(y * ~holes, x * ~holes)
     assert x.grad.any()
     assert not (x.grad * holes).any()
+
+
+def test_writing_nearby_is_not_copied_onto_blank_paper():
+    paper = np.random.default_rng(0).normal(220, 2, (240, 240))
+    paper[:40] -= 200 * (skimage.data.page()[50:90, 100:340] < 100)
+    hole = square(240, 110)
+    assert visionop.inpaint(paper, hole)[hole].min() > 205

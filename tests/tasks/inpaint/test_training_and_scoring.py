@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,7 @@ import skimage.data
 import torch
 from PIL import Image
 from skimage.restoration import inpaint_biharmonic
-from support import photo, psnr, relative_error
+from support import photo, psnr, relative_error, stored_run_data
 from torch import nn
 
 import visionop
@@ -32,15 +33,6 @@ def folder(tmp_path):
     Image.fromarray(skimage.data.astronaut()[:96, 150:246]).save(folder / "b.png")
     Image.fromarray(skimage.data.camera()[50:150, 150:250] * np.uint16(16)).save(folder / "c.tif")
     Image.new("RGB", (5, 5)).save(folder / "tiny.png")
-    return folder
-
-
-def stored_run_data(folder):
-    """Uncompressed, so that the digest is the same on every machine."""
-    folder.mkdir()
-    for index in range(2):
-        pixels = (np.arange(40 * 40).reshape(40, 40) ** 2 // (9 + index) % 251).astype(np.uint8)
-        (folder / f"{index}.pgm").write_bytes(b"P5 40 40 255\n" + pixels.tobytes())
     return folder
 
 
@@ -110,3 +102,10 @@ def test_stored_runs_of_every_format_still_predict(stored):
         torch.tensor(HOLE)[None, None],
     )
     assert relative_error(visionop.load(stored)(x, holes), np.load(stored / "prediction.npy")) < 1e-4
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("inpaint_own_format_*")), ids=lambda path: path.name)
+def test_stored_runs_of_every_format_still_resume(stored, tmp_path):
+    out, data = shutil.copytree(stored, tmp_path / "run"), stored_run_data(tmp_path / "data")
+    run = visionop.train("inpaint", data, out, model=nn.Conv2d(8, 3, 1), resume=True, device="cpu")
+    assert run.metrics["epoch"] == 2

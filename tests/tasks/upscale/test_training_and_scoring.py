@@ -7,7 +7,7 @@ import skimage.data
 import timm
 import torch
 from PIL import Image
-from support import photo, relative_error
+from support import photo, relative_error, stored_run_data
 
 import visionop
 from visionop import VisionopError
@@ -31,15 +31,6 @@ def folder(tmp_path):
     Image.fromarray(skimage.data.camera()[50:250, 150:300] * np.uint16(16)).save(folder / "c.tif")
     Image.new("RGB", (5, 5)).save(folder / "tiny.png")
     (folder / "notes.txt").touch()
-    return folder
-
-
-def stored_run_data(folder):
-    """Uncompressed, so that the digest is the same on every machine."""
-    folder.mkdir()
-    for index in range(2):
-        pixels = (np.arange(40 * 40).reshape(40, 40) ** 2 // (9 + index) % 251).astype(np.uint8)
-        (folder / f"{index}.pgm").write_bytes(b"P5 40 40 255\n" + pixels.tobytes())
     return folder
 
 

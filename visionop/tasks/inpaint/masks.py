@@ -70,7 +70,8 @@ def _has_plateaus(values: np.ndarray, dim: np.ndarray) -> bool:
     rows, columns = np.nonzero((clear if clear.any() else dim & (values > black))[1:-1, 1:-1])
     own = values[rows + 1, columns + 1]
     around = (values[rows + down, columns + across] for down, across in ((0, 1), (2, 1), (1, 0), (1, 2)))
-    return np.count_nonzero(np.all([own == other for other in around], 0)) > MIN_FLAT_SHARE * len(own)
+    is_flat = np.all([own == other for other in around], 0)
+    return bool(is_flat.sum() > MIN_FLAT_SHARE * len(own))
 
 
 def check_grow(pixels: float) -> None:

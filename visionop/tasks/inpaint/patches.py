@@ -10,6 +10,7 @@ CELLS = 8  # A patch is compared as this many cells a side. Neighbouring patches
 STEP = CELLS // 2
 GRAIN_WEIGHT, DISTANCE_WEIGHT, CONTRAST_WEIGHT = 3.0, 0.0045, 0.3
 TURNS, WEAR = 24, 1.0
+SEAM_POWER = 0.7  # A fade of power 1 would suit patches that agree, and of ½ patches that are unrelated.
 MAX_SOURCES, TARGETS_AT_ONCE = 4096, 256
 
 
@@ -54,11 +55,11 @@ def _describe(colours: Tensor, grain: Tensor, corners: Tensor) -> Tensor:
 
 
 def quilt(detail: Tensor, targets: Tensor, sources: Tensor, cell: int) -> Tensor:
-    """`detail`, moved from sources to targets. Seams fade by their squares, which keeps their contrast."""
+    """`detail`, moved from sources to targets. It has to be a whole number of half patches a side."""
     side, half = CELLS * cell, STEP * cell
     channels, height, width = detail.shape[1:]
     patches = detail[0].unfold(1, side, cell).unfold(2, side, cell)[:, sources[:, 0], sources[:, 1]]
-    rise = (torch.arange(0.5, half, device=detail.device) * (3 / half) - 1).clamp(0, 1).sqrt()
+    rise = (torch.arange(0.5, half, device=detail.device) * (3 / half) - 1).clamp(0, 1) ** SEAM_POWER
     window = torch.cat([rise, rise.flip(0)])
     patches *= window[:, None] * window
     blocks = detail.new_zeros(channels, height // half + 2, width // half + 2, half, half)

@@ -47,7 +47,7 @@ def continue_pattern(x: Tensor, hole: Tensor, depth: int) -> tuple[Tensor, Tenso
 
 def _lighting(x: Tensor, known: Tensor, scale: int) -> Tensor:
     """The known pixels' mean over about `scale` pixels, which is no part of a pattern."""
-    size = [max(1, round(side / scale)) for side in x.shape[2:]]
+    size = max(1, round(x.shape[2] / scale)), max(1, round(x.shape[3] / scale))
     sums, weight = F.adaptive_avg_pool2d(x * known, size), F.adaptive_avg_pool2d(known, size)
     means = push_pull(sums / weight.clamp(min=TINY), (4 * weight).clamp(max=1))
     return F.interpolate(means, x.shape[2:], mode="bilinear")

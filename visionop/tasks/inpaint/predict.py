@@ -1,6 +1,6 @@
 """Filling the holes of pictures of any size, depth and channels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,9 +31,9 @@ class Filler:
 
     @torch.inference_mode()
     def __call__(
-        self, raster: Raster, holes: np.ndarray, advance: Callable[[float], None] = lambda _: None
+        self, raster: Raster, holes: Sequence[np.ndarray], advance: Callable[[float], None] = lambda _: None
     ) -> Raster:
-        """`holes` is `(pages, H, W)`, and leaves a known pixel on each. `advance` is told pixels done."""
+        """`holes` has an `(H, W)` array for each page, never all true. `advance` is told pixels done."""
         pixels = raster.pixels.astype(raster.pixels.dtype.newbyteorder("="), order="C")
         for page, hole in zip(pixels.reshape(-1, *pixels.shape[-3:]), holes, strict=True):
             plan, unfilled = list(regions(hole)), hole.copy()
@@ -49,7 +49,7 @@ class Filler:
                 hidden = unfilled[region.window]
                 self._fill(page[region.window], hidden, region, groups + [slice(-1, None)] * has_alpha, hides)
                 hidden[region.todo] = False
-                advance(np.count_nonzero(region.todo))
+                advance(int(np.count_nonzero(region.todo)))
         return replace(raster, pixels=pixels)
 
     def _fill(

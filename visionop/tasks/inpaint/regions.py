@@ -40,7 +40,7 @@ def regions(hole: np.ndarray) -> Iterator[Region]:
         part = hole[top : top + own.shape[0], left : left + own.shape[1]]
         depths = ndimage.distance_transform_cdt(part & own[: part.shape[0], : part.shape[1]])
         side = max(MIN_TILE, TILE_DEPTHS * int(depths.max()))
-        for down, across in tiles(*depths.shape, side, 0, 1):
+        for down, across in tiles(len(depths), depths.shape[1], side, 0, 1):
             if (tile := depths[down.core, across.core]).any():
                 yield _region(tile, top + down.core.start, left + across.core.start, hole.shape)
 
@@ -60,7 +60,7 @@ def bounds(where: np.ndarray) -> Window:
 def _region(depths: np.ndarray, top: int, left: int, shape: tuple[int, ...]) -> Region:
     depth, (rows, columns) = int(depths.max()), bounds(depths)
     held = slice(top + rows.start, top + rows.stop), slice(left + columns.start, left + columns.stop)
-    window = widened_window(held, THIN_MARGIN if depth <= THIN_DEPTH else max(MIN_MARGIN, depth))
+    window = widened_window(held, THIN_MARGIN if depth <= THIN_DEPTH else max(MIN_MARGIN, 3 * depth // 2))
     padding = [
         (inner.start - outer.start, min(side, outer.stop) - inner.stop)
         for inner, outer, side in zip(held, window, shape)

@@ -136,7 +136,7 @@ def cases(files: list[Path], kinds: Sequence[str], size: int) -> Iterator[Case]:
 
 
 def filled_by(filler: Filler, case: Case) -> np.ndarray:
-    return case.rounded(filler(Raster(case.given), case.hole[None]).pixels)
+    return case.rounded(filler(Raster(case.given), [case.hole]).pixels)
 
 
 def biharmonic(case: Case) -> np.ndarray:

@@ -18,28 +18,42 @@ WARY_STRENGTH, WARY_FALL = 0.55, 0.65
 
 
 def add_texture(x: Tensor, hole: Tensor, need: Tensor, depth: int) -> Tensor:
-    """Each octave of the fill is topped up with copied detail, to the energy that the known pixels have.
+    """Deep in an even texture, copied detail takes the place of the fill's. Elsewhere it tops that up.
 
     `need`, from 0 to 1 in the `hole`, says how far each pixel is still in want of any.
     """
-    octaves = round(math.log2(max(MIN_PATCH, PATCH_DEPTHS * depth) / 4))
-    cell = 4 * 2**octaves // CELLS
+    octaves = round(math.log2(max(MIN_PATCH, PATCH_DEPTHS * depth) / 2))
+    cell = 2 * 2**octaves // CELLS
     height, width = x.shape[2:]
     sides = [0, -width % (STEP * cell), 0, -height % (STEP * cell)]
     padded, inside = F.pad(x, sides, mode="replicate"), F.pad(hole.to(x.dtype), sides, mode="replicate")
     known = 1 - F.avg_pool2d(inside, cell)
     detail = bands.split(padded, octaves)
-    present = bands.energies(detail, detail)
+    fine, own = detail[:-1], bands.collapse(detail)
+    present = bands.energies(fine, fine)
     wanted, evenness = bands.expected(present, (halved(known) == 1).to(x.dtype))
     if (matches := match(F.avg_pool2d(padded, cell), wanted, known)) is None:
         return x
-    copied = bands.split(quilt(bands.collapse(detail), *matches, cell), octaves)
-    offered, shared = (blurred(bands.energies(copied, other)).clamp(min=TINY) for other in (copied, detail))
-    lacking = (torch.minimum(HEADROOM * wanted, offered) - present).clamp(min=0)
+    copied = quilt(own, *matches, cell)
+    parts = bands.split(copied, len(fine))
+    offered, shared = (blurred(bands.energies(parts, other)).clamp(min=TINY) for other in (parts, fine))
+    goal = torch.minimum(HEADROOM * wanted, offered)
+    lacking = (goal - present).clamp(min=0)
     # The root of 2 g shared + g² offered = lacking: detail that lines up with the fill's adds up faster.
-    gains = lacking / (shared + (shared**2 + offered * lacking).sqrt())
-    for octave, (band, gain) in enumerate(zip(copied, gains.split(1, 1))):
+    added = _weighed(parts, lacking / (shared + (shared**2 + offered * lacking).sqrt()), evenness, inside)
+    fitting = goal.sum(1, keepdim=True) / offered.sum(1, keepdim=True)  # Low for writing on a blank wall.
+    deep = (2 * blurred(blurred(halved(halved(inside)))) - 1).clamp(min=0)
+    change = added.lerp_(copied - own, _enlarged(deep, own) * _enlarged(evenness * fitting, own))
+    return torch.addcmul(x, need, change[..., :height, :width])
+
+
+def _weighed(parts: list[Tensor], gains: Tensor, evenness: Tensor, inside: Tensor) -> Tensor:
+    for octave, (band, gain) in enumerate(zip(parts, gains.split(1, 1))):
         wary = WARY_STRENGTH * WARY_FALL**octave
         inside = blurred(halved(inside) if octave else inside)  # Each octave fades in over its own scale.
-        band *= F.interpolate(gain * (wary + (1 - wary) * evenness), band.shape[2:], mode="bilinear") * inside
-    return torch.addcmul(x, need, bands.collapse(copied)[..., :height, :width])
+        band *= _enlarged(gain * (wary + (1 - wary) * evenness), band) * inside
+    return bands.collapse(parts)
+
+
+def _enlarged(x: Tensor, like: Tensor) -> Tensor:
+    return F.interpolate(x, like.shape[2:], mode="bilinear")
