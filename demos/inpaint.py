@@ -13,7 +13,7 @@ else:
     image = Image.fromarray(skimage.data.coffee())
     mask = Image.new("L", image.size)
     for layer in (image, mask):
-        ImageDraw.Draw(layer).text((60, 150), "Proof copy", "white", font_size=96)
+        ImageDraw.Draw(layer).text((60, 150), "Old caption", "white", font_size=96)
     image.save("damaged.png")
 
 # The letters' soft edges reach a little past the mask's threshold.

@@ -8,7 +8,7 @@ from .model import Inpainter
 from .pyramid import TINY, blurred, doubled, extent, halved, widened
 
 DEPTH_SHARE = 0.2  # Of a training crop's side. The network knows holes up to twice as deep.
-RIM, RIM_CONTEXT = 8, 24
+RIM, RIM_CONTEXT = 8, 16
 TILE = 512
 
 
