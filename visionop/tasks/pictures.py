@@ -77,7 +77,8 @@ def list_files(data: object) -> list[Path]:
         raise VisionopError(f"this task's data is a folder of images, not {type(data).__name__}")
     if not (path := Path(data)).exists():
         raise VisionopError(f"{path}: no such file or folder")
-    plots = {Path(name).resolve() for name in PLOT_NAMES.values()}  # Left here by an earlier scoring.
+    # Left in the working folder by an earlier scoring.
+    plots = {Path(PLOT_NAMES[task]).resolve() for task in ("inpaint", "upscale")}
     files = [file for file in find_images(path) if file.resolve() not in plots] if path.is_dir() else [path]
     if not files:
         raise VisionopError(f"{path}: has no images")
