@@ -26,14 +26,8 @@ class FeatureDistance(nn.Module):
     def forward(self, images: Tensor, truths: Tensor) -> Tensor:
         """From `(B, 3, H, W)` and `(1, 3, H, W)`, 0 to 1, to `(B,)`."""
         pairs = zip(self._features(images), self._features(truths))
-        return 1 - torch.stack([_cosine(*pair).mean((1, 2)) for pair in pairs]).mean(0)
+        return 1 - torch.stack([torch.cosine_similarity(*pair).mean((1, 2)) for pair in pairs]).mean(0)
 
     def _features(self, x: Tensor) -> list[Tensor]:
         x = ((x - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         return self.network.forward_intermediates(x, self.stages, stop_early=True, intermediates_only=True)
-
-
-def _cosine(a: Tensor, b: Tensor) -> Tensor:
-    a, b = a.movedim(1, -1), b.movedim(1, -1)
-    lengths = (a * a).sum(-1).float() * (b * b).sum(-1).float()
-    return (a * b).sum(-1).float() * (lengths + 1e-8).rsqrt()

@@ -14,6 +14,11 @@ def block_width(dim: int, num_blocks: int) -> int:
     return dim // num_blocks
 
 
+def check_kernel_size(kernel_size: int) -> None:
+    if kernel_size < 1 or kernel_size % 2 == 0:
+        raise ValueError(f"kernel_size must be odd and positive, not {kernel_size}")
+
+
 def check_window(window: int | None) -> None:
     if window is not None and window < 1:
         raise ValueError(f"window must be positive, not {window}")

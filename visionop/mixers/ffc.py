@@ -8,7 +8,7 @@ from timm.layers import register_notrace_module
 from torch import Tensor, nn
 
 from .. import spectral
-from .checks import check_feature_map
+from .checks import check_feature_map, check_kernel_size
 
 
 class FourierUnit(nn.Module):
@@ -54,8 +54,7 @@ class FFCMixer(nn.Module):
     ) -> None:
         super().__init__()
         out_dim = out_dim or dim
-        if kernel_size < 1 or kernel_size % 2 == 0:
-            raise ValueError(f"kernel_size must be odd and positive, not {kernel_size}")
+        check_kernel_size(kernel_size)
         global_in, global_out = int(dim * global_ratio), int(out_dim * global_ratio)
         if not (0 < global_in < dim and 0 < global_out < out_dim):
             raise ValueError(

@@ -5,7 +5,7 @@ from timm.layers import register_notrace_module, trunc_normal_
 from torch import Tensor, nn
 
 from .. import spectral
-from .checks import block_width, check_feature_map, check_window
+from .checks import block_width, check_feature_map, check_kernel_size, check_window
 
 
 class LowModes(nn.Module):
@@ -91,8 +91,7 @@ class FNOMixer(nn.Module):
         bias: bool = True,
     ) -> None:
         super().__init__()
-        if kernel_size < 1 or kernel_size % 2 == 0:
-            raise ValueError(f"kernel_size must be odd and positive, not {kernel_size}")
+        check_kernel_size(kernel_size)
         if modes < 0:
             raise ValueError(f"modes must be 0 or more, not {modes}")
         check_window(window)

@@ -80,13 +80,13 @@ class EncoderDecoder(nn.Module):
             features = [feature.movedim(-1, 1) for feature in features]
         *finer, y = [lateral(feature) for lateral, feature in zip(self.laterals, features)]
         for merge, blocks, lateral in zip(self.merges, self.blocks, reversed(finer)):
-            y = blocks(merge(_enlarged(y, lateral).add_(lateral)).relu_())
+            y = blocks(merge(enlarged(y, lateral).add_(lateral)).relu_())
         return y
 
     def refined(self, y: Tensor, x: Tensor) -> Tensor:
         """From those to `DETAIL_WIDTH` channels at half of the image's size."""
         detail = self.detail(x).relu_()
-        return self.refine(_enlarged(self.narrow(y), detail).add_(detail)).relu_()
+        return self.refine(enlarged(self.narrow(y), detail).add_(detail)).relu_()
 
     def drawn(self, y: Tensor) -> Tensor:
         return F.pixel_shuffle(self.head(self.blocks[-1](y)).contiguous(), 2)
@@ -108,5 +108,5 @@ def mirror_padded(x: Tensor, size: list[int]) -> Tensor:
     return x
 
 
-def _enlarged(x: Tensor, like: Tensor) -> Tensor:
+def enlarged(x: Tensor, like: Tensor) -> Tensor:
     return F.interpolate(x, like.shape[2:], mode="bilinear")

@@ -25,6 +25,12 @@ def _has_empty_channel(raster: Raster) -> bool:
     return any(not row[..., index].any() and not raster.pixels[..., index].any() for index in range(3))
 
 
+def without_repeats(plane: np.ndarray) -> np.ndarray:
+    """A network would tint a grey picture that was saved in colour, slightly."""
+    is_grey = all(np.array_equal(plane[..., 0], plane[..., other]) for other in range(1, plane.shape[2]))
+    return plane[..., :1] if is_grey else plane
+
+
 def value_range(plane: np.ndarray) -> tuple[float, float]:
     """Black and white: those of the type or the sensor, else the values that the plane spans."""
     if plane.dtype in (np.bool_, np.uint8):

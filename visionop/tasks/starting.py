@@ -24,10 +24,19 @@ def check_backbone_args(arguments: dict[str, Any]) -> None:
         raise VisionopError(f"{min(fixed)} is set by the task, not by a backbone argument")
 
 
-def continued(model: Model, options: Any) -> Model:
-    """A trained model, marked as the start of a new run."""
+def check_image_size(size: int | None, least: int, most: int) -> None:
+    if size is not None and not least <= size <= most:
+        raise VisionopError(f"image_size must be from {least} to {most}, not {size}")
+
+
+def check_no_backbone_options(options: Any) -> None:
     if options.backbone_args or options.pretrained is False:
         raise VisionopError("a trained model brings its own backbone and weights")
+
+
+def continued(model: Model, options: Any) -> Model:
+    """A trained model, marked as the start of a new run."""
+    check_no_backbone_options(options)
     model.spec = replace(model.spec, origin=EARLIER_MODEL)
     return model
 

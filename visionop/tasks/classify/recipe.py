@@ -14,10 +14,11 @@ from ...console import note
 from ...errors import VisionopError
 from ...files.runs import Run
 from ...training.job import Job, Loss, Recipe
+from ..starting import OWN_NETWORK, RANDOM_WEIGHTS
 from .examples import Images, Views
 from .model import Classifier, read_spec, untrained
 from .sources import Data, open_for_training
-from .starting_point import RANDOM_WEIGHTS, UNKNOWN_WEIGHTS, Options, starting_model, starting_spec
+from .starting_point import Options, starting_model, starting_spec
 from .views import centre_view, random_view
 
 FINE_TUNING_LR, SCRATCH_LR = 2.5e-4, 5e-4
@@ -57,7 +58,7 @@ def prepare(
     note(f"{spec.backbone or 'The network'} at {spec.image_size} pixels, starting from {spec.origin}.")
     centre = partial(centre_view, spec=spec)
     augmented = partial(random_view, spec=spec, flip=options.augment == "crop-flip")
-    from_scratch = spec.origin in (RANDOM_WEIGHTS, UNKNOWN_WEIGHTS)
+    from_scratch = spec.origin in (RANDOM_WEIGHTS, OWN_NETWORK)
     return Job(
         model=model,
         parameter_groups=_parameter_groups(model.network, from_scratch),

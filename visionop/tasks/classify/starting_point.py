@@ -17,11 +17,10 @@ from ...errors import VisionopError, first_line
 from ...files.runs import Run
 from ..networks import network_config
 from ..pixels import UNIT_RANGE
+from ..starting import OWN_NETWORK, RANDOM_WEIGHTS, check_image_size, check_no_backbone_options
 from .examples import Summary
 from .model import Classifier, Spec, build_network, from_run, read_spec
 
-RANDOM_WEIGHTS = "random weights"
-UNKNOWN_WEIGHTS = "a network passed from Python"
 AUGMENTATIONS = ("crop-flip", "crop", "none")
 CROP_FRACTION = 0.95
 PRETRAINED_ENLARGEMENT = 1.4  # Pretrained features work best near the scale that they were learned at.
@@ -39,8 +38,7 @@ class Options:
     augment: str = "crop-flip"
 
     def __post_init__(self) -> None:
-        if self.image_size is not None and not 1 <= self.image_size <= MAX_IMAGE_SIZE:
-            raise VisionopError(f"image_size must be from 1 to {MAX_IMAGE_SIZE}, not {self.image_size}")
+        check_image_size(self.image_size, 1, MAX_IMAGE_SIZE)
         if fixed := self.backbone_args.keys() & {"in_chans", "num_classes"}:
             raise VisionopError(f"{min(fixed)} is set by the data, not by a backbone argument")
         if self.augment not in AUGMENTATIONS:
@@ -50,14 +48,13 @@ class Options:
 def starting_spec(options: Options, network: nn.Module | None) -> Spec:
     """What can be said before the data has been read."""
     if _starts_from_a_classifier(options, network):
-        if options.backbone_args or options.pretrained is False:
-            raise VisionopError("a trained model brings its own backbone and weights")
+        check_no_backbone_options(options)
         spec = network.spec if isinstance(network, Classifier) else read_spec(Run(options.model))
         origin = f"an earlier model, from {spec.origin}"
         return replace(spec, origin=origin, image_size=options.image_size or spec.image_size)
     config = _timm_config(options, network) or PretrainedCfg(input_size=(3, MAX_IMAGE_SIZE, MAX_IMAGE_SIZE))
     if network is not None:
-        origin = "a pretrained network passed from Python" if options.pretrained else UNKNOWN_WEIGHTS
+        origin = "a pretrained network passed from Python" if options.pretrained else OWN_NETWORK
     elif options.pretrained or (options.pretrained is None and config.has_weights):
         origin = f"the weights of {config.hf_hub_id or options.model}"
     else:

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..decoder import DETAIL_WIDTH, WIDTH, EncoderDecoder
+from ..decoder import DETAIL_WIDTH, WIDTH, EncoderDecoder, enlarged
 
 COLOURS = 3
 INPUTS = 2 * COLOURS + 2  # A smooth fill, its fine detail, the known pixels and the holes.
@@ -32,7 +32,7 @@ class Propagation(nn.Module):
         """The change to `colours`. `free` is 1 where they may change, and 0 where they are known."""
         steering = self.steer(features).to(colours.dtype).contiguous()
         if colours.shape[2:] != features.shape[2:]:
-            steering = F.interpolate(steering, colours.shape[2:], mode="bilinear")
+            steering = enlarged(steering, colours)
         weights, moves, trust = steering.split([self.sources, 2 * self.sources, 1], 1)
         weights, grid = weights.softmax(1)[:, None], self._places(moves)
         start = colours
@@ -72,11 +72,11 @@ class Painter(EncoderDecoder):
         change = self.coarse(y, *_pooled(x, y))
         y = self.refined(y + self.coarse_feedback(_as_features(change)), x)
         colours, free = _pooled(x, y)
-        change = F.interpolate(change, y.shape[2:], mode="bilinear") * free
+        change = enlarged(change, y) * free
         change = change + self.fine(y, colours + change, free)
         y = y + self.fine_feedback(_as_features(change))
         colours, free = x[:, :COLOURS].contiguous(), x[:, -1:].contiguous()
-        change = F.interpolate(change, x.shape[2:], mode="bilinear") * free
+        change = enlarged(change, x) * free
         change = change + self.last(y, colours + change, free)
         return change + DRAWING_GAIN * self.drawn(y).to(x.dtype)
 

@@ -7,7 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ... import spectral
-from .pyramid import TINY, extent, push_pull, widened
+from ..decoder import enlarged
+from .pyramid import TINY, push_pull, widened
+from .regions import extent
 
 DIRECTIONS = 8
 MIN_RECURRENCES = 4  # Fewer can be chance.
@@ -50,7 +52,7 @@ def _lighting(x: Tensor, known: Tensor, scale: int) -> Tensor:
     size = max(1, round(x.shape[2] / scale)), max(1, round(x.shape[3] / scale))
     sums, weight = F.adaptive_avg_pool2d(x * known, size), F.adaptive_avg_pool2d(known, size)
     means = push_pull(sums / weight.clamp(min=TINY), (4 * weight).clamp(max=1))
-    return F.interpolate(means, x.shape[2:], mode="bilinear")
+    return enlarged(means, x)
 
 
 def _recurrences(relief: Tensor, known: Tensor, rim: Tensor, depth: int) -> dict[Shift, float]:

@@ -9,7 +9,7 @@ import torch
 from ...errors import VisionopError
 from ...files.raster import Raster, ends_in_opacity, full_scale
 from ..opacity import backdrop, without_hidden_colours
-from ..planes import channel_groups, to_unit, value_range
+from ..planes import channel_groups, to_unit, value_range, without_repeats
 from .model import Inpainter
 from .pattern import continue_pattern
 from .pyramid import widened
@@ -57,7 +57,7 @@ class Filler:
     ) -> None:
         # The stand-in may come from far away, and would widen the range.
         pixels[hole] = pixels[np.unravel_index(hole.argmin(), hole.shape)]
-        planes = [_without_repeats(pixels[..., group]) for group in groups]
+        planes = [without_repeats(pixels[..., group]) for group in groups]
         rim = widened(torch.from_numpy(hole), max(MIN_RIM, region.depth // 2)).numpy() & ~hole
         ranges = [_range(plane, rim) for plane in planes]
         values = [
@@ -90,12 +90,6 @@ class Filler:
         parts = x[0].cpu().split([len(plane) for plane in varied.values()])
         filled = {index: part.numpy() / gain for index, part, gain in zip(varied, parts, gains)}
         return [filled.get(index, plane) for index, plane in enumerate(planes)]
-
-
-def _without_repeats(plane: np.ndarray) -> np.ndarray:
-    """The network would tint a grey picture that was saved in colour, slightly."""
-    is_grey = all(np.array_equal(plane[..., 0], plane[..., other]) for other in range(1, plane.shape[2]))
-    return plane[..., :1] if is_grey else plane
 
 
 def _range(plane: np.ndarray, rim: np.ndarray) -> tuple[float, float]:

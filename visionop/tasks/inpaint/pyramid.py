@@ -4,8 +4,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .regions import Window, bounds, widened_window
-
 TINY = 1e-8
 
 
@@ -48,8 +46,3 @@ def widened(where: Tensor, pixels: int) -> Tensor:
             where.narrow(axis, 0, length).logical_or_(before.narrow(axis, step, length))
             done += step
     return where
-
-
-def extent(where: Tensor, margin: int = 0) -> Window:
-    """The rows and columns that hold the true ones of `(1, 1, H, W)` booleans, and a margin."""
-    return widened_window(bounds(where[0, 0].cpu().numpy()), margin)

@@ -9,7 +9,6 @@ from torch import nn
 
 from ...backbones import DEFAULT_BACKBONE
 from ...console import note
-from ...errors import VisionopError
 from ...files.runs import Run
 from ...files.shipped import INPAINT_MODEL, shipped_runs
 from ...training.job import Job, Loss, Recipe
@@ -21,6 +20,7 @@ from ..starting import (
     OWN_NETWORK,
     RANDOM_WEIGHTS,
     check_backbone_args,
+    check_image_size,
     continued,
     parameter_groups,
 )
@@ -45,10 +45,7 @@ class Options:
     image_size: int | None = None
 
     def __post_init__(self) -> None:
-        if self.image_size is not None and not MIN_IMAGE_SIZE <= self.image_size <= MAX_IMAGE_SIZE:
-            raise VisionopError(
-                f"image_size must be from {MIN_IMAGE_SIZE} to {MAX_IMAGE_SIZE}, not {self.image_size}"
-            )
+        check_image_size(self.image_size, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE)
         check_backbone_args(self.backbone_args)
 
 

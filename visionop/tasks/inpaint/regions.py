@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
+from torch import Tensor
 
 from ..tiles import tiles
 
@@ -55,6 +56,11 @@ def bounds(where: np.ndarray) -> Window:
     """The rows and columns that hold the nonzero ones of `(H, W)` values."""
     rows, columns = (np.flatnonzero(where.any(axis)).tolist() for axis in (1, 0))
     return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+
+
+def extent(where: Tensor, margin: int = 0) -> Window:
+    """The rows and columns that hold the true ones of `(1, 1, H, W)` booleans, and a margin."""
+    return widened_window(bounds(where[0, 0].cpu().numpy()), margin)
 
 
 def _region(depths: np.ndarray, top: int, left: int, shape: tuple[int, ...]) -> Region:

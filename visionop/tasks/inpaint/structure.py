@@ -5,7 +5,8 @@ from torch import Tensor
 
 from ..tiles import tiles
 from .model import Inpainter
-from .pyramid import TINY, blurred, doubled, extent, halved, widened
+from .pyramid import TINY, blurred, doubled, halved, widened
+from .regions import extent
 
 DEPTH_SHARE = 0.2  # Of a training crop's side. The network knows holes up to twice as deep.
 RIM, RIM_CONTEXT = 8, 16

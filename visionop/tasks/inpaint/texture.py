@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..decoder import enlarged
 from . import bands
 from .patches import CELLS, STEP, match, quilt
 from .pyramid import TINY, blurred, halved
@@ -43,7 +44,7 @@ def add_texture(x: Tensor, hole: Tensor, need: Tensor, depth: int) -> Tensor:
     added = _weighed(parts, lacking / (shared + (shared**2 + offered * lacking).sqrt()), evenness, inside)
     fitting = goal.sum(1, keepdim=True) / offered.sum(1, keepdim=True)  # Low for writing on a blank wall.
     deep = (2 * blurred(blurred(halved(halved(inside)))) - 1).clamp(min=0)
-    change = added.lerp_(copied - own, _enlarged(deep, own) * _enlarged(evenness * fitting, own))
+    change = added.lerp_(copied - own, enlarged(deep, own) * enlarged(evenness * fitting, own))
     return torch.addcmul(x, need, change[..., :height, :width])
 
 
@@ -51,9 +52,5 @@ def _weighed(parts: list[Tensor], gains: Tensor, evenness: Tensor, inside: Tenso
     for octave, (band, gain) in enumerate(zip(parts, gains.split(1, 1))):
         wary = WARY_STRENGTH * WARY_FALL**octave
         inside = blurred(halved(inside) if octave else inside)  # Each octave fades in over its own scale.
-        band *= _enlarged(gain * (wary + (1 - wary) * evenness), band) * inside
+        band *= enlarged(gain * (wary + (1 - wary) * evenness), band) * inside
     return bands.collapse(parts)
-
-
-def _enlarged(x: Tensor, like: Tensor) -> Tensor:
-    return F.interpolate(x, like.shape[2:], mode="bilinear")

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...errors import VisionopError
 from ...files.scans import check_axes
-from ..starting import check_backbone_args
+from ..starting import check_backbone_args, check_image_size
 from .coding import KINDS, parse_ignored
 
 AUGMENTATIONS = ("microscope", "crop-flip", "crop", "none")
@@ -36,10 +36,7 @@ class Options:
         for name, allowed in choices.items():
             if (value := getattr(self, name)) not in (None, *allowed):
                 raise VisionopError(f"{name} must be one of {', '.join(map(str, allowed))}, not '{value}'")
-        if self.image_size is not None and not MIN_IMAGE_SIZE <= self.image_size <= MAX_IMAGE_SIZE:
-            raise VisionopError(
-                f"image_size must be from {MIN_IMAGE_SIZE} to {MAX_IMAGE_SIZE}, not {self.image_size}"
-            )
+        check_image_size(self.image_size, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE)
         check_backbone_args(self.backbone_args)
         check_scale(self.scale)
         if self.axes is not None:

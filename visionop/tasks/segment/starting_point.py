@@ -15,7 +15,7 @@ from ...errors import VisionopError, first_line
 from ...files.runs import Run
 from ..decoder import STRIDE
 from ..networks import network_config
-from ..starting import EARLIER_MODEL, OWN_NETWORK, RANDOM_WEIGHTS
+from ..starting import EARLIER_MODEL, OWN_NETWORK, RANDOM_WEIGHTS, check_no_backbone_options
 from .channels import as_list
 from .coding import Coding
 from .dataset import Summary
@@ -30,8 +30,7 @@ MAX_MODES = 12
 def earlier_model(options: Options, network: nn.Module | None) -> Segmenter | None:
     if not isinstance(network, Segmenter) and not (options.model and Run(options.model).exists()):
         return None
-    if options.backbone_args or options.pretrained is False:
-        raise VisionopError("a trained model brings its own backbone and weights")
+    check_no_backbone_options(options)
     return copy.deepcopy(network) if isinstance(network, Segmenter) else from_run(Run(options.model or ""))
 
 

@@ -13,7 +13,7 @@ from ...errors import VisionopError
 from ...files.raster import Raster, full_scale
 from ...spectral import CELL_REACH, Span, synthesise_cells
 from ..opacity import backdrop, clamp_opacity, opacity_bounds, without_hidden_colours
-from ..planes import channel_groups, store, to_unit, value_range
+from ..planes import channel_groups, store, to_unit, value_range, without_repeats
 from ..tiles import Stretch, tiles
 from .degrade import resized
 from .model import Upscaler
@@ -80,8 +80,7 @@ class Resizer:
         is_opacity: bool = False,
     ) -> None:
         limits = value_range(plane)
-        if plane.shape[2] == 3 and all(np.array_equal(plane[..., 0], plane[..., other]) for other in (1, 2)):
-            plane = plane[..., :1]  # The network would tint it, slightly.
+        plane = without_repeats(plane)
         if opacity is not None and opacity.min() == full_scale(opacity):
             opacity = None
         if out.shape[0] < plane.shape[0] or out.shape[1] < plane.shape[1]:

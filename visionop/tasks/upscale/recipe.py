@@ -9,14 +9,20 @@ from timm.optim import param_groups_weight_decay
 from torch import nn
 
 from ...console import note
-from ...errors import VisionopError
 from ...files.runs import Run
 from ...files.shipped import UPSCALE_MODEL, shipped_runs
 from ...training.job import Job, Loss, Recipe
 from ...training.soap import Soap
 from ..networks import network_config
 from ..pictures import TrainingFiles
-from ..starting import EARLIER_MODEL, OWN_NETWORK, RANDOM_WEIGHTS, check_backbone_args, continued
+from ..starting import (
+    EARLIER_MODEL,
+    OWN_NETWORK,
+    RANDOM_WEIGHTS,
+    check_backbone_args,
+    check_image_size,
+    continued,
+)
 from .crops import Crops
 from .losses import batch_loss, log_l1, tally_psnr
 from .model import Spec, Upscaler, from_run, read_spec, untrained
@@ -38,10 +44,7 @@ class Options:
     image_size: int = 32
 
     def __post_init__(self) -> None:
-        if not MIN_IMAGE_SIZE <= self.image_size <= MAX_IMAGE_SIZE:
-            raise VisionopError(
-                f"image_size must be from {MIN_IMAGE_SIZE} to {MAX_IMAGE_SIZE}, not {self.image_size}"
-            )
+        check_image_size(self.image_size, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE)
         check_backbone_args(self.backbone_args)
 
 
