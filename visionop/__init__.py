@@ -6,15 +6,18 @@ from typing import TYPE_CHECKING, Any
 from . import backbones, spectral
 from .errors import VisionopError
 from .mixers import AFNOMixer, FFCMixer, FNOMixer, TokenAdapter, replace_attention
-from .operators import FNO, GNO, LNO, MGNO, FNOSeg3D, SpectralConv
+from .operators import FNO, GNO, LNO, MGNO, FNOSeg3D, LinearOperator, SpectralConv
 
 if TYPE_CHECKING:
     from . import pde
     from .api.darcy import darcy
     from .api.fields import predict
+    from .api.forecast import forecast
     from .api.inference import classify, evaluate
     from .api.inpaint import inpaint
+    from .api.invert import invert
     from .api.models import load
+    from .api.poisson import poisson
     from .api.segment import segment
     from .api.training import train
     from .api.upscale import upscale
@@ -29,6 +32,7 @@ __all__ = [
     "FFCMixer",
     "FNOMixer",
     "FNOSeg3D",
+    "LinearOperator",
     "SpectralConv",
     "TokenAdapter",
     "VisionopError",
@@ -36,9 +40,12 @@ __all__ = [
     "classify",
     "darcy",
     "evaluate",
+    "forecast",
     "inpaint",
+    "invert",
     "load",
     "pde",
+    "poisson",
     "predict",
     "replace_attention",
     "segment",
@@ -55,6 +62,9 @@ _API_MODULES = {
     "load": "models",
     "predict": "fields",
     "darcy": "darcy",
+    "forecast": "forecast",
+    "invert": "invert",
+    "poisson": "poisson",
     "segment": "segment",
     "train": "training",
     "upscale": "upscale",

@@ -91,3 +91,44 @@ def test_a_mistake_gets_one_line_before_any_work(arguments, cause, visionop, fie
     assert (code, out) == (1, "")
     assert cause in line
     assert [path.name for path in Path().iterdir()] == ["fields.npz"]
+
+
+def test_poisson_prints_its_errors_and_resumes_without_its_options(visionop):
+    code, out, _ = visionop(
+        *["pde", "poisson", "--grid", "17", "--epochs", "2", "--batch-size", "100", "--json"]
+    )
+    assert (code, json.loads(out)["fine_grid"]) == (0, 65)
+    assert visionop("pde", "poisson", "--resume", "--json")[1] == out
+    assert Image.open("poisson-run/poisson.png").width > 1000
+
+
+def test_forecast_scores_the_3d_fno_on_finer_flows_too(visionop):
+    flows = "pde forecast --grid 8 --test-samples 2 --json"
+    code, out, _ = visionop(*f"{flows} --network fno3d --samples 4 --width 4 --depth 1 --epochs 1".split())
+    figures = json.loads(out)
+    assert (code, len(figures["lead_errors"]), Image.open(figures["animation"]).n_frames) == (0, 40, 40)
+    assert 0.8 < figures["fine_ratio"] < 1.25
+    assert "--overwrite" in visionop(*flows.split(), "-o", "forecast-run")[2]
+
+
+def test_your_own_movies_are_learned_scored_and_continued(visionop):
+    np.save("my movies.npy", np.random.default_rng(0).normal(size=(6, 5, 2, 9, 10)))
+    training = ["--network", "fourcastnet", "--width", "4", "--depth", "1", "--epochs", "1"]
+    assert "Persistence" in visionop("pde", "forecast", "my movies.npy", *training)[1]
+    assert (
+        "validation"
+        in visionop("train", "forecast", "my movies.npy", "-o", "run", "--horizon", 2, *training)[1]
+    )
+    assert visionop("eval", "forecast", "my movies.npy", "--model", "run", "-o", "a.gif")[0] == 0
+    assert (
+        visionop("pde", "predict", "my movies.npy", "--model", "run", "--steps", 7, "-o", "next.npy")[0] == 0
+    )
+    assert np.load("next.npy").shape == (6, 7, 2, 9, 10)
+    assert "--model" in visionop("eval", "forecast", "my movies.npy")[2]
+
+
+def test_invert_runs_on_the_shipped_model(visionop):
+    np.save("seen.npy", np.ones((7, 7)))
+    code, out, _ = visionop(*["pde", "invert", "seen.npy", "--grid", "16", "--chains", "2", "--steps", "12"])
+    assert (code, "R-hat" in out, "pays off" in out) == (0, True, True)
+    assert Image.open("invert-run/invert.png").width > 1000

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 from support import GRIDS, along_axes, grid_points, in_layout, positions, relative_error
@@ -54,3 +55,17 @@ def test_the_mirror_series_rebuilds_a_bump():
     assert relative_error(spectral.synthesise(coefficients, [41, 33], "mirror", "node"), x) < 1e-5
     with pytest.raises(ValueError, match="only the 'matrix' route"):
         spectral.analyse(x, [4, 4], "mirror", "node", route="fft")
+
+
+@pytest.mark.parametrize("padding", [[0.25, 0.0], [0.0, 0.25]])
+def test_each_axis_can_have_its_own_padding(padding):
+    x, pads = torch.randn(2, 3, 8, 12, dtype=torch.float64), [0, int(12 * padding[1]), 0, int(8 * padding[0])]
+    coefficients, padded = spectral.analyse(x, [3, 4], grid="cell", padding=padding), F.pad(x, pads)
+    assert relative_error(coefficients, spectral.analyse(padded, [3, 4], grid="cell")) < 1e-12
+    expected = spectral.synthesise(coefficients, list(padded.shape[2:]), grid="cell")[..., :8, :12]
+    assert (
+        relative_error(spectral.synthesise(coefficients, [8, 12], grid="cell", padding=padding), expected)
+        < 1e-12
+    )
+    at_points = spectral.evaluate(coefficients, grid_points([8, 12], "cell"), padding=padding)
+    assert relative_error(at_points, expected.flatten(2)) < 1e-12

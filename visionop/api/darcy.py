@@ -6,12 +6,12 @@ from typing import Any
 
 import torch
 
-from ..errors import VisionopError
 from ..files.runs import Run
 from ..pde.darcy import benchmark
+from ..pde.reports import check_folder
 from ..tasks.operator.model import read_spec
-from .models import Device, ModelLike, find_run, load, ready
-from .training import train
+from .models import Device, ModelLike, find_run
+from .worked import only_scored, resumed_run, train_and_load
 
 
 def darcy(
@@ -43,29 +43,18 @@ def darcy(
         options: Those of `train`, as are `resume`, `overwrite` and `device`.
     """
     folder = Path(out)
-    benchmark.check_folder(folder, replace=overwrite or resume)
+    check_folder(folder, benchmark.FILE_NAMES, replace=overwrite or resume)
     if model is None:
         if grid is None:
-            grid = (
-                read_spec(Run(folder)).size[0] if resume and Run(folder).exists() else benchmark.DEFAULT_GRID
-            )
+            resumed = resumed_run(folder, resume)
+            grid = read_spec(resumed).size[0] if resumed else benchmark.DEFAULT_GRID
         problem = benchmark.Problem.on_grid(grid, solver_grid, data_seed, test_samples)
-        options |= {"resume": resume, "overwrite": overwrite, "device": device, "sampling": "node"}
-        run: Run | None = train(
-            "operator",
-            problem.training_data(samples),
-            folder,
-            model=init,
-            val_data=problem.validation_data(samples),
-            **options,
-        )
-        operator = load(
-            folder, device, getattr(init, "network", init) if isinstance(init, torch.nn.Module) else None
-        )
+        options |= {"resume": resume, "overwrite": overwrite, "sampling": "node"}
+        sets = problem.training_data(samples), problem.validation_data(samples)
+        operator = train_and_load("operator", *sets, folder, init, device, options)
+        run: Run | None = Run(folder)
     else:
-        if options or resume or init is not None:
-            raise VisionopError("--model is only scored; to train it further, give it as --init")
-        operator = ready("operator", model, device)
+        operator = only_scored("operator", model, device, options or resume or init is not None)
         run = None if isinstance(model, torch.nn.Module) else find_run(model)
         problem = benchmark.Problem.on_grid(
             operator.spec.size[0] if grid is None else grid, solver_grid, data_seed, test_samples

@@ -52,9 +52,11 @@ def evaluate(
 
     A model is scored on the validation split of `data`, else on its test split, else on all of it.
     Given the unsplit data that a run was trained on, only the part that the run held out is scored.
-    `options` are `input_name` and `output_name` for an operator; `scale`, `reduce` and `jpeg` for an
-    upscaler; `holes` and `size` for an inpainter; and `ignore`, `channel`, `axes` and `scale` for a
-    segmenter.
+    `options` are `input_name` and `output_name` for an operator; `input_name` and `axes` for a forecaster;
+    `scale`, `reduce` and `jpeg` for an upscaler; `holes` and `size` for an inpainter; and `ignore`,
+    `channel`, `axes` and `scale` for a segmenter.
     """
     score = task_module(task, "score").score
+    if model is None and task not in DEFAULT_MODELS:
+        raise VisionopError(f"no model is shipped for the task '{task}'; name a run with --model")
     return score(ready(task, DEFAULT_MODELS[task] if model is None else model, device), data, **options)

@@ -16,6 +16,7 @@ from ..files.runs import Run
 from ..files.shipped import shipped_runs
 from ..hardware import pick_device
 from ..tasks.classify.model import Classifier, from_name
+from ..tasks.forecast.model import Forecaster
 from ..tasks.inpaint.model import Inpainter
 from ..tasks.networks import network_config
 from ..tasks.operator.model import FieldModel
@@ -29,6 +30,7 @@ TASKS = {
     "segment": Segmenter,
     "inpaint": Inpainter,
     "operator": FieldModel,
+    "forecast": Forecaster,
     "upscale": Upscaler,
 }
 

@@ -29,12 +29,13 @@ def train(
     """Train a model, and keep it in the run folder `out`.
 
     Args:
-        task: "classify", "segment", "inpaint", "upscale" or "operator".
+        task: "classify", "segment", "inpaint", "upscale", "operator" or "forecast".
         data: To classify: a folder of class folders, with or without `train` and `val`; a torchvision data
             set by timm's name, such as "torch/cifar10"; or a torch `Dataset` of (image, label).
             To segment: a folder of images or volumes, and their masks.
             To inpaint or upscale: a folder of sharp images, with or without `train` and `val`.
             For an operator: a `.npz`, HDF5 or `.mat` file of input and output fields, or a pair of arrays.
+            To forecast: such a file, or an array, of movies `(samples, time, [channels,] height, width)`.
         out: The run folder.
         model: A run or shipped model to start from, a network to train in place, or a backbone's timm name.
         loss: From a batch's outputs and targets to their mean loss. Operators also take "l2", "h1", "l2+h1".

@@ -8,12 +8,13 @@ import typer
 
 from ..errors import VisionopError
 
-Task = Annotated[str, typer.Argument(help="classify, segment, inpaint, upscale or operator")]
+Task = Annotated[str, typer.Argument(help="classify, segment, inpaint, upscale, operator or forecast")]
 Data = Annotated[
     str,
     typer.Argument(
         help="Class folders or a data set such as torch/cifar10; to segment, images and masks; "
-        "to inpaint or upscale, a folder of images; for an operator, a file of fields."
+        "to inpaint or upscale, a folder of images; for an operator, a file of fields; "
+        "to forecast, one of movies."
     ),
 ]
 Images = Annotated[list[Path], typer.Argument(help="Image files, or folders of them.")]
@@ -41,7 +42,10 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the run in
 Channel = Annotated[
     str | None, typer.Option(help="The channel to segment, by name or by number from 0; or several, as 0,2.")
 ]
-Axes = Annotated[str | None, typer.Option(help="Of files that do not name their axes, such as ZYX or TCYX.")]
+Axes = Annotated[
+    str | None,
+    typer.Option(help="Of files that do not name their axes, such as ZYX or TCYX; of movies, such as NYXT."),
+]
 Ignore = Annotated[
     str | None, typer.Option(help="A mask's value or #colour that does not count, or none. [default: 255]")
 ]
@@ -49,7 +53,9 @@ ModelScale = Annotated[
     float | None, typer.Option(help="Show images to a segmenter at this many times their size.")
 ]
 
-Kernel = Annotated[str | None, typer.Option(help="fourier, graph, multipole or low-rank. [default: fourier]")]
+Kernel = Annotated[
+    str | None, typer.Option(help="fourier, graph, multipole, low-rank or linear. [default: fourier]")
+]
 Width = Annotated[int | None, typer.Option(help="The operator's channels. [default: 32]")]
 Depth = Annotated[int | None, typer.Option(help="The operator's kernel layers. [default: 4]")]
 Modes = Annotated[
@@ -62,6 +68,20 @@ KernelArgs = Annotated[
 FieldLoss = Annotated[str | None, typer.Option(help="An operator's relative l2, h1 or l2+h1. [default: l2]")]
 WeightDecay = Annotated[float | None, typer.Option(help="An operator's. [default: 0.01]")]
 Incremental = Annotated[bool | None, typer.Option(help="Grow an operator's modes and grid. [default: on]")]
+Network = Annotated[
+    str | None, typer.Option(help="To forecast: fno2d, fno3d or fourcastnet. [default: fno2d]")
+]
+NetworkArgs = Annotated[
+    list[str] | None, typer.Option(help="NAME=VALUE for that network, such as patch_size=4.")
+]
+Given = Annotated[
+    int | None, typer.Option(help="Frames that a forecaster reads. [default: 2; 1 of generated flows]")
+]
+Horizon = Annotated[
+    int | None, typer.Option(help="Frames to predict. [default: the rest of a movie, up to 40]")
+]
+Unroll = Annotated[int | None, typer.Option(help="Frames rolled out at the end of training. [default: 4]")]
+Periodic = Annotated[bool | None, typer.Option(help="Whether frames wrap around. [default: from the data]")]
 InputName = Annotated[str | None, typer.Option(help="The input array in the file. [default: x, a, coeff, …]")]
 OutputName = Annotated[str | None, typer.Option(help="The output array in the file. [default: y, u, sol, …]")]
 

@@ -144,14 +144,17 @@ def evaluate(
         "inpaint": given(holes=holes, size=size),
         "upscale": given(scale=parse_scale(scale), reduce=reduce, jpeg=jpeg),
         "segment": given(scale=parse_scale(scale), ignore=ignore, channel=parse_channel(channel), axes=axes),
+        "forecast": given(input_name=input_name, axes=axes),
     }
     for owner, given_names in options.items():
         if names := given_names.keys() - options.get(task, {}).keys():
             raise VisionopError(f"--{min(names).replace('_', '-')} belongs to the task '{owner}'")
     name = PLOT_NAMES.get(task, "plot.png")
     plot = Path(name) if out is None else out if out.suffix else out / name
-    if plot.suffix.lower() not in (".png", ".jpg", ".jpeg", ".pdf", ".svg"):
-        raise VisionopError(f"{plot}: a plot is saved as .png, .jpg, .pdf or .svg")
+    if plot.suffix.lower() not in (".png", ".jpg", ".jpeg", ".pdf", ".svg", *[".gif"] * (task == "forecast")):
+        raise VisionopError(
+            f"{plot}: a plot is saved as .png, .jpg, .pdf or .svg, and a forecast also as .gif"
+        )
     if plot.exists() and not overwrite:
         if out is not None:
             raise VisionopError(f"{plot}: exists; replace it with --overwrite")

@@ -8,11 +8,12 @@ import typer
 
 import visionop
 
-from ..console import is_first_process, note, printable
-from ..files.atomic import unused_path
-from ..files.runs import Run
+from ..console import printable
 from ..files.shipped import DARCY_MODEL
 from . import arguments as shared
+from .flows import forecast, invert
+from .poisson import poisson
+from .reports import print_report, run_folder
 
 app = typer.Typer(help="Neural operators for partial differential equations.", no_args_is_help=True)
 
@@ -59,8 +60,6 @@ def darcy(
     device: shared.Device = None,
 ) -> None:
     """Generate Darcy flow, train an operator on it, and score and draw that on finer grids too."""
-    if out is None:
-        out = _default_folder(Path("darcy-run"), resume, overwrite)
     options = shared.given(
         augment=augment,
         kernel=kernel,
@@ -80,7 +79,7 @@ def darcy(
         precision=precision,
     )
     report = visionop.darcy(
-        out,
+        run_folder(out, "darcy-run", resume, overwrite),
         grid,
         model=model,
         init=init,
@@ -93,9 +92,12 @@ def darcy(
         device=device,
         **options,
     )
-    if is_first_process():
-        print(json.dumps(report.figures()) if as_json else report.table())
-        note(f"Saved {report.picture}")
+    print_report(report, as_json)
+
+
+app.command()(poisson)
+app.command()(forecast)
+app.command()(invert)
 
 
 @app.command()
@@ -106,6 +108,11 @@ def predict(
     size: Annotated[
         str | None, typer.Option(help="The output's grid in the arrays' axis order, such as 64x48.")
     ] = None,
+    steps: Annotated[
+        int | None, typer.Option(help="Frames to forecast. [default: the model's horizon]")
+    ] = None,
+    rate: Annotated[int, typer.Option(help="Frames for each step, from an fno3d forecaster.")] = 1,
+    axes: shared.Axes = None,
     input_name: shared.InputName = None,
     extrapolate: Annotated[
         bool, typer.Option("--extrapolate", help="Accept inputs outside the training range.")
@@ -114,24 +121,26 @@ def predict(
     as_json: shared.Json = False,
     device: shared.Device = None,
 ) -> None:
-    """Apply a trained operator to your own fields."""
+    """Apply a trained operator to your own fields, or a forecaster to your own frames."""
     from ..files.fields import check_suffix, write_field
     from ..files.outputs import check_free
 
     path = out / f"{data.stem}.npz" if out.is_dir() or not out.suffix else out
     check_suffix(path)
     check_free(path, data, overwrite)
-    outputs = visionop.predict(data, model, shared.parse_size(size), input_name, device, extrapolate)
+    outputs = visionop.predict(
+        data,
+        model,
+        shared.parse_size(size),
+        input_name,
+        device,
+        extrapolate,
+        steps=steps,
+        rate=rate,
+        axes=axes,
+    )
     write_field(path, "prediction", outputs)
     if as_json:
         print(json.dumps({"file": str(path), "array": "prediction", "shape": outputs.shape}))
     else:
         print(f"Saved {printable(str(path))}: 'prediction' of shape {outputs.shape}")
-
-
-def _default_folder(usual: Path, resume: bool, overwrite: bool) -> Path:
-    """A new folder, or for resuming, the one whose run was started last."""
-    runs = [run for run in map(Run, Path().glob(f"{usual}*")) if run.exists()] if resume else []
-    if runs:
-        return max(runs, key=lambda run: run.config_path.stat().st_mtime_ns).folder
-    return usual if overwrite else unused_path(usual)

@@ -23,6 +23,7 @@ PLOT_NAMES = {
     "inpaint": "inpainted.png",
     "upscale": "upscaled.png",
     "operator": "fields.png",
+    "forecast": "forecast.png",
 }
 SYSTEM_FOLDERS = frozenset({"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 

@@ -6,6 +6,7 @@ from .runs import Run
 
 WEIGHTS_FOLDER = Path(__file__).parents[1] / "weights"
 DARCY_MODEL = "darcy"
+FLOW_MODEL = "flow"
 INPAINT_MODEL = "inpaint"
 NUCLEI_MODEL = "nuclei"
 UPSCALE_MODEL = "upscale"

@@ -24,6 +24,7 @@ class FNO(NeuralOperator):
             through a few smooth filters: it has far fewer weights, and suits bounded domains best.
         grid: Samples sit at j/N ("periodic"), (j + ½)/N ("cell") or j/(N − 1) ("node").
         padding: For the Fourier basis, the fraction of the domain to follow each kernel's input with zeros.
+            A list has one for each axis, and 0 for those that are periodic.
         rank: The filters of the mirror basis; twice the width by default.
         coordinates: Give the lift each point's position too. Without it, the model commutes with circular
             shifts on the unpadded Fourier basis.
@@ -41,12 +42,15 @@ class FNO(NeuralOperator):
         *,
         basis: str = "fourier",
         grid: str = "periodic",
-        padding: float = 0.0,
+        padding: float | Sequence[float] = 0.0,
         rank: int | None = None,
         coordinates: bool = True,
     ) -> None:
         counts = modes_by_axis(modes)
-        spectral.check_options(basis, grid, padding)
+        shares = spectral.padding_by_axis(
+            list(padding) if isinstance(padding, Sequence) else padding, len(counts)
+        )
+        spectral.check_options(basis, grid, shares)
         if rank is not None:
             check_positive(rank=rank)
             if basis != "mirror":
@@ -55,11 +59,11 @@ class FNO(NeuralOperator):
         def kernel() -> Kernel:
             if basis == "mirror":
                 return MirrorKernel(width, counts, grid, rank or 2 * width)
-            return DenseKernel(width, counts, basis, grid, padding)
+            return DenseKernel(width, counts, basis, grid, shares)
 
         super().__init__(in_channels, out_channels, kernel, len(counts), width, depth, grid, coordinates)
         self.modes = counts
-        self.wraps = basis == "fourier" and not padding and grid != "node"
+        self.wraps = basis == "fourier" and not any(shares) and grid != "node"
         self.register_buffer("kept_modes", torch.tensor(counts))
         self.register_load_state_dict_post_hook(_keep_loaded_modes)
 

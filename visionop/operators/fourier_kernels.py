@@ -25,10 +25,10 @@ def modes_held(samples: int, basis: str, grid: str, padding: float) -> int:
 class FourierKernel(Kernel):
     """`kept` is how many of the `modes` are in use on each axis. Incremental training raises it."""
 
-    def __init__(self, modes: list[int], basis: str, grid: str, padding: float) -> None:
+    def __init__(self, modes: list[int], basis: str, grid: str, padding: float | list[float]) -> None:
         super().__init__()
         self.modes, self.kept = modes, modes
-        self.basis, self.grid, self.padding = basis, grid, padding
+        self.basis, self.grid, self.padding = basis, grid, spectral.padding_by_axis(padding, len(modes))
 
     def gather(self, v: Tensor, source: Domain, weights: Tensor | None) -> Tensor:
         if source.size is None:
@@ -42,8 +42,8 @@ class FourierKernel(Kernel):
         field = spectral.synthesise(gathered, target.size, self.basis, self.grid, True, padding=self.padding)
         return field.movedim(1, -1).flatten(1, -2)
 
-    def modes_held(self, samples: int) -> int:
-        return modes_held(samples, self.basis, self.grid, self.padding)
+    def modes_held(self, samples: int, axis: int) -> int:
+        return modes_held(samples, self.basis, self.grid, self.padding[axis])
 
     def mix(self, coefficients: Tensor) -> Tensor:
         raise NotImplementedError
@@ -59,9 +59,9 @@ class FourierKernel(Kernel):
 class DenseKernel(FourierKernel):
     """The paper's kernel: each mode has a matrix of its own."""
 
-    def __init__(self, width: int, modes: list[int], basis: str, grid: str, padding: float) -> None:
+    def __init__(self, width: int, modes: list[int], basis: str, grid: str, padding: list[float]) -> None:
         super().__init__(modes, basis, grid, padding)
-        self.weight = SpectralConv(width, width, modes, basis, grid, padding=padding).weight
+        self.weight = SpectralConv(width, width, modes, basis, grid).weight
         self.weight.data /= 2  # The pointwise term adds to the variance too.
 
     def mix(self, coefficients: Tensor) -> Tensor:

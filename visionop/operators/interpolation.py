@@ -24,10 +24,10 @@ def deposit(amounts: Tensor, source: Domain, lattice: Domain) -> Tensor:
     return edges.transposed_product(shares, amounts)
 
 
-def resample(field: Tensor, size: list[int], grid: str) -> Tensor:
+def resample(field: Tensor, size: list[int], grid: str, wraps: bool = False) -> Tensor:
     """`(B, C, *grid)` on a grid of `size`. Where the two grids share points, it keeps their samples."""
     source, target = grid_domain(list(field.shape[2:]), grid, field), grid_domain(size, grid, field)
-    return interpolate(field.flatten(2).movedim(2, 0), source, target).movedim(0, 2).unflatten(2, size)
+    return interpolate(field.flatten(2).movedim(2, 0), source, target, wraps).movedim(0, 2).unflatten(2, size)
 
 
 def _matrix(source: Domain, target: Domain, wraps: bool) -> tuple[Edges, Tensor]:

@@ -42,14 +42,14 @@ class LNO(NeuralOperator):
 class LowRankKernel(Kernel):
     """φ and ψ are two heads on one layer of sinusoids, whose frequencies and phases are learned too."""
 
-    def __init__(self, width: int, dims: int, rank: int) -> None:
+    def __init__(self, width: int, dims: int, rank: int, out_width: int | None = None) -> None:
         super().__init__()
         self.pitch = math.pi * rank ** (1 / dims) / 2
         self.frequencies = nn.Parameter(torch.randn(dims, rank))
         self.phases = nn.Parameter(2 * math.pi * torch.rand(rank))
         self.psi = nn.Parameter(torch.eye(rank))
         self.phi = nn.Parameter(torch.eye(rank))
-        self.matrices = nn.Parameter(torch.randn(rank, width, width) / (2 * math.sqrt(width)))
+        self.matrices = nn.Parameter(torch.randn(rank, width, out_width or width) / (2 * math.sqrt(width)))
 
     def gather(self, v: Tensor, source: Domain, weights: Tensor | None) -> Tensor:
         # The heads are linear, so they can wait until the points have been summed away.

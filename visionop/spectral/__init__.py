@@ -5,7 +5,7 @@ Fields are `(B, C, *grid)`, in either memory layout. Coefficients are real tenso
 All but `cells` and `correlation` compiles under TorchScript, so sizes are lists and options are strings.
 """
 
-from .axes import check_options, mode_numbers, quadrature_weights, wave_counts
+from .axes import check_options, mode_numbers, padding_by_axis, quadrature_weights, wave_counts
 from .cells import CELL_REACH, Span, evaluate_cells, synthesise_cells
 from .convolution import convolve
 from .correlation import correlate
@@ -35,6 +35,7 @@ __all__ = [
     "mix_channels",
     "mode_numbers",
     "multiply",
+    "padding_by_axis",
     "piece_size",
     "precise_dtype",
     "quadrature_weights",

@@ -24,11 +24,12 @@ class Axis(NamedTuple):
     orthonormal: bool  # The DFT of the samples, rather than the series that interpolates them.
 
 
-def check_options(basis: str, grid: str, padding: float = 0.0) -> None:
+def check_options(basis: str, grid: str, padding: float | list[float] = 0.0) -> None:
     if basis not in ("fourier", "cosine", "sine", "mirror"):
         raise ValueError(f"basis must be 'fourier', 'cosine', 'sine' or 'mirror', not '{basis}'")
-    if padding != 0 and (basis != "fourier" or not 0 < padding <= 8):
-        raise ValueError(f"padding must be from 0 to 8, and needs the 'fourier' basis; got {padding}")
+    for share in padding if isinstance(padding, list) else [padding]:
+        if share != 0 and (basis != "fourier" or not 0 < share <= 8):
+            raise ValueError(f"padding must be from 0 to 8, and needs the 'fourier' basis; got {share}")
     if grid not in ("periodic", "cell", "node"):
         raise ValueError(f"grid must be 'periodic', 'cell' or 'node', not '{grid}'")
 
@@ -54,9 +55,18 @@ def padded_length(padding: float) -> tuple[int, int]:
     return (1, 1) if padding == 0 else (1000 + int(1000 * padding + 0.5), 1000)
 
 
-def series_axes(size: list[int], waves: list[int], basis: str, grid: str, padding: float = 0.0) -> list[Axis]:
+def padding_by_axis(padding: float | list[float], dims: int) -> list[float]:
+    shares = padding if isinstance(padding, list) else [padding for _ in range(dims)]
+    if len(shares) != dims:
+        raise ValueError(f"padding must be one number, or one for each of {dims} axes, not {shares}")
+    return shares
+
+
+def series_axes(
+    size: list[int], waves: list[int], basis: str, grid: str, padding: float | list[float] = 0.0
+) -> list[Axis]:
     check_options(basis, grid, padding)
-    length, step = padded_length(padding)
+    shares = padding_by_axis(padding, len(waves))
     if len(size) != len(waves):
         raise ValueError(f"expected a grid with {len(waves)} axes, got one of size {size}")
     axes: list[Axis] = []
@@ -64,6 +74,7 @@ def series_axes(size: list[int], waves: list[int], basis: str, grid: str, paddin
         intervals = samples - 1 if grid == "node" else samples
         if intervals < 1:
             raise ValueError(f"a '{grid}' grid of size {size} has too few samples")
+        length, step = padded_length(shares[index])
         offset = step if grid == "cell" else 0
         signed = basis == "fourier" and index < len(size) - 1
         axes.append(Axis(basis, grid, samples, intervals * length, offset, step, waves[index], signed, False))

@@ -16,9 +16,10 @@ def transform_route(axes: list[Axis], like: Tensor, lines: int, route: str) -> s
     """Pick "matrix" or "fft" for `lines` separate transforms in the dtype and on the device of `like`."""
     if route not in ("auto", "matrix", "fft"):
         raise ValueError(f"route must be 'auto', 'matrix' or 'fft', not '{route}'")
-    if is_zero_extended(axes[0]) and route == "fft":
+    is_extended = any([is_zero_extended(axis) for axis in axes])  # noqa: C419  TorchScript needs the list.
+    if is_extended and route == "fft":
         raise ValueError("padding and the 'mirror' basis have only the 'matrix' route")
-    if is_exporting() or lines == 0 or is_zero_extended(axes[0]):
+    if is_exporting() or lines == 0 or is_extended:
         return "matrix"
     if route != "auto":
         return route

@@ -5,11 +5,21 @@ import math
 import torch
 from torch import Tensor
 
-from .axes import Axis, frequencies, padded_length, real_waves, series_axes, synthesis_weights
+from .axes import (
+    Axis,
+    frequencies,
+    padded_length,
+    padding_by_axis,
+    real_waves,
+    series_axes,
+    synthesis_weights,
+)
 from .runtime import is_exporting, precise_dtype
 
 
-def evaluate(coefficients: Tensor, points: Tensor, basis: str = "fourier", padding: float = 0.0) -> Tensor:
+def evaluate(
+    coefficients: Tensor, points: Tensor, basis: str = "fourier", padding: float | list[float] = 0.0
+) -> Tensor:
     """The series from `analyse` at `points`, differentiably in both.
 
     Args:
@@ -26,8 +36,9 @@ def evaluate(coefficients: Tensor, points: Tensor, basis: str = "fourier", paddi
         raise ValueError(f"points must have shape (N, {len(waves)}), not {list(points.shape)}")
     axes = series_axes(waves, waves, basis, "periodic")
     rows = coefficients.flatten(1, -2).transpose(1, 2)
-    length, unit = padded_length(padding)
-    points = points.to(rows.device, precise_dtype(rows.dtype)) * (unit / length)
+    lengths = [padded_length(share) for share in padding_by_axis(padding, len(waves))]
+    points = points.to(rows.device, precise_dtype(rows.dtype))
+    points = torch.stack([points[..., axis] * (each[1] / each[0]) for axis, each in enumerate(lengths)], -1)
     # A few million table entries at a time, however many points there are.
     chunks = [points] if is_exporting() else points.split(max(1, (1 << 21) // rows.shape[2]), -2)
     return torch.cat([rows @ _waves_at(chunk, axes).to(rows.dtype).transpose(-1, -2) for chunk in chunks], -1)

@@ -14,7 +14,7 @@ def analyse(
     basis: str = "fourier",
     grid: str = "periodic",
     route: str = "auto",
-    padding: float = 0.0,
+    padding: float | list[float] = 0.0,
 ) -> Tensor:
     """The lowest coefficients of the series that interpolates `x`.
 
@@ -29,6 +29,7 @@ def analyse(
         grid: Samples sit at j/N ("periodic"), (j + ½)/N ("cell") or j/(N − 1) ("node").
         route: "matrix" or "fft" overrules the cost rule.
         padding: Follow the field with zeros for this fraction of the domain, on the Fourier basis.
+            A list has one for each axis.
 
     Returns:
         `(B, parts, *waves, C)`. The last Fourier axis holds `k >= 0`; the others end with the negative `k`.
@@ -44,7 +45,7 @@ def synthesise(
     grid: str = "periodic",
     channels_last: bool = False,
     route: str = "auto",
-    padding: float = 0.0,
+    padding: float | list[float] = 0.0,
 ) -> Tensor:
     """Sample the series from `analyse` on a grid of any size, as `(B, C, *size)`."""
     axes = series_axes(list(size), list(coefficients.shape[2:-1]), basis, grid, padding)

@@ -60,7 +60,9 @@ class Trainer:
         self.steps_per_epoch = self.batches.steps_per_epoch(job.train_set)
         epochs, steps = job.default_budget
         self.epochs = settings.epochs or max(epochs, math.ceil(steps / self.steps_per_epoch))
-        self.dtype = pick_precision(settings.precision, self.device)
+        self.dtype = pick_precision(
+            settings.precision if job.half_precision_until else "float32", self.device
+        )
         self.model = job.model.to(self.device)
         self.shared_model = accelerator.prepare_model(self.model) if processes > 1 else self.model
         self.optimizer = job.optimizer(job.parameter_groups)

@@ -1,6 +1,5 @@
 """The Darcy benchmark's protocol: its grids, its data, and a model's scores beside the plain baselines."""
 
-import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -10,20 +9,19 @@ from typing import Any
 from torch import Tensor
 
 from ...console import is_first_process
-from ...errors import VisionopError
-from ...files.atomic import atomic_write
 from ...tasks.operator.losses import relative_errors
 from ...tasks.operator.model import FieldModel
 from ...tasks.operator.pairs import Reading, read_pairs
 from ...tasks.operator.picture import draw_examples
 from ...tasks.operator.score import example, score_pairs
+from ..reports import write_figures
 from .data import check_request, darcy_data, subsample
 from .solver import solve_darcy
 
 DEFAULT_GRID = 16
 PAPER_GRIDS = (85, 141, 211, 421)
 MAX_REFINEMENT = 8
-PICTURE_NAME, SCORES_NAME = "darcy.png", "darcy.json"
+FILE_NAMES = "darcy.png", "darcy.json"
 
 
 @dataclass(frozen=True)
@@ -96,19 +94,11 @@ class Report:
         return "\n".join(lines)
 
 
-def check_folder(folder: Path, replace: bool) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise VisionopError(f"{folder}: is a file, not a folder")
-    for path in (folder / PICTURE_NAME, folder / SCORES_NAME):
-        if path.exists() and not replace:
-            raise VisionopError(f"{path}: exists; replace it with --overwrite")
-
-
 def assess(model: FieldModel, problem: Problem, folder: Path, augment: str | None) -> Report:
     """Score the untouched model on each grid, and draw the sample whose error is the median on the first."""
     finest = problem.solver_grid
     test_data = darcy_data(problem.test_samples, finest, finest, "test", problem.data_seed)
-    report = Report(problem, augment, {}, {}, {}, folder / PICTURE_NAME)
+    report = Report(problem, augment, {}, {}, {}, folder / FILE_NAMES[0])
     examples: list[Any] = []
     for grid in problem.test_grids():
         permeability, pressure = (subsample(fields, grid) for fields in test_data)
@@ -124,6 +114,5 @@ def assess(model: FieldModel, problem: Problem, folder: Path, augment: str | Non
         trained_at = "×".join(map(str, model.spec.size))
         title = f"Darcy flow: one model, trained at {trained_at}, on a median test sample"
         draw_examples(examples, report.picture, title, ("permeability", "pressure"))
-        with atomic_write(folder / SCORES_NAME) as file:
-            file.write(json.dumps(report.figures(), indent=2).encode() + b"\n")
+        write_figures(report)
     return report

@@ -1,6 +1,5 @@
 """The Darcy data of Li et al. (2021): a thresholded Gaussian field, and the pressure for a unit source."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -8,9 +7,9 @@ from ...console import note, progress_bar
 from ...errors import VisionopError
 from ...files.cache import Arrays, cached_arrays
 from ..random_fields import neumann_field
+from ..seeds import check_set, sample_generators
 from .solver import NODES_AT_ONCE, solve_darcy
 
-SPLITS = ("train", "val", "test")
 HIGH, LOW = 12, 3
 SHIFT, POWER = 9, 2
 MAX_SOLVER_GRID, MAX_SET_VALUES = 8193, 2**31
@@ -31,9 +30,7 @@ def darcy_data(
         seed: Of the random fields.
     """
     solver_grid = solver_grid or grid
-    if split not in SPLITS:
-        raise VisionopError(f"split must be one of {', '.join(SPLITS)}, not '{split}'")
-    check_request(samples, grid, solver_grid, seed)
+    check_request(samples, grid, solver_grid, seed, split)
     parameters = {"samples": samples, "grid": grid, "solver_grid": solver_grid, "split": split, "seed": seed}
     physics = {"high": HIGH, "low": LOW, "shift": SHIFT, "power": POWER}
     arrays = cached_arrays(
@@ -44,9 +41,8 @@ def darcy_data(
     return torch.from_numpy(arrays["x"]).float()[:, None], torch.from_numpy(arrays["y"])[:, None]
 
 
-def check_request(samples: int, grid: int, solver_grid: int, seed: int) -> None:
-    if samples < 1 or seed < 0:
-        raise VisionopError(f"samples must be 1 or more and seed 0 or more, not {samples} and {seed}")
+def check_request(samples: int, grid: int, solver_grid: int, seed: int, split: str = "test") -> None:
+    check_set(samples, split, seed)
     if samples * grid**2 > MAX_SET_VALUES:
         raise VisionopError(f"{samples} samples at {grid}×{grid} are over the limit of 2³¹ values")
     if not 3 <= grid <= solver_grid <= MAX_SOLVER_GRID:
@@ -73,7 +69,7 @@ def _generate(samples: int, grid: int, solver_grid: int, split: str, seed: int) 
     with progress_bar() as bar:
         pieces = torch.arange(samples).split(max(1, NODES_AT_ONCE // solver_grid**2))
         for indices in bar.track(pieces, description="Solving"):
-            generators = [np.random.default_rng([seed, SPLITS.index(split), i]) for i in indices.tolist()]
+            generators = sample_generators(indices.tolist(), split, seed)
             fields = torch.stack([neumann_field(each, solver_grid, SHIFT, POWER) for each in generators])
             a = torch.where(fields > 0, HIGH, LOW).to(torch.uint8)
             permeability[indices] = subsample(a, grid)

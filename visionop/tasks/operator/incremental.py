@@ -63,7 +63,7 @@ def _grow_modes(fno: FNO, size: list[int]) -> None:
     kept = fno.kept_modes.tolist()
     for axis, energies in enumerate(zip(*(kernel.energy() for kernel in fno.kernels))):
         energy = torch.stack(energies).sum(0)
-        room = min(fno.modes[axis], fno.kernels[0].modes_held(size[axis]))
+        room = min(fno.modes[axis], fno.kernels[0].modes_held(size[axis], axis))
         if kept[axis] < room and energy[-OUTER_MODES:].sum() > OUTER_SHARE * energy.sum():
             kept[axis] = min(room, math.ceil(GROWTH * kept[axis]))
     fno.keep_modes(kept)

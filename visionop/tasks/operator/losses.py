@@ -1,25 +1,32 @@
 """Relative errors between fields, `(B, C, *grid)`, for each sample and channel."""
 
 import math
+from typing import Protocol
 
 import torch
 from torch import Tensor
 from torch.linalg import vector_norm
 
-from .model import Spec
-
 ROUNDING = 1e-6  # Of the typical size, in float32.
 LOSSES = {"l2": {0: 1.0}, "h1": {1: 1.0}, "l2+h1": {0: 1.0, 1: 0.2}}  # The weight of each order's error.
 
 
-def named_loss(outputs: Tensor, targets: Tensor, spec: Spec, name: str) -> Tensor:
+class Units(Protocol):
+    @property
+    def output_mean(self) -> list[float]: ...
+
+    @property
+    def output_std(self) -> list[float]: ...
+
+
+def named_loss(outputs: Tensor, targets: Tensor, spec: Units, name: str) -> Tensor:
     terms = [
         weight * relative_errors(outputs, targets, spec, order) for order, weight in LOSSES[name].items()
     ]
     return torch.stack(terms).sum(0).mean()
 
 
-def relative_errors(outputs: Tensor, targets: Tensor, spec: Spec, order: int = 0) -> Tensor:
+def relative_errors(outputs: Tensor, targets: Tensor, spec: Units, order: int = 0) -> Tensor:
     """`(B,)`: ‖output − target‖ / ‖target‖ in L2 (order 0) or H1 (order 1), as a mean over channels.
 
     A target that is zero up to rounding has no size of its own, so the data's typical size stands in.

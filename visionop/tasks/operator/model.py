@@ -9,10 +9,16 @@ from torch import Tensor, nn
 
 from ...errors import VisionopError, first_line
 from ...files.runs import Run
-from ...operators import FNO, GNO, LNO, MGNO
+from ...operators import FNO, GNO, LNO, MGNO, LinearOperator
 from ..stored import load_weights, stored_spec
 
-KERNELS: dict[str, type[nn.Module]] = {"fourier": FNO, "graph": GNO, "multipole": MGNO, "low-rank": LNO}
+KERNELS: dict[str, type[nn.Module]] = {
+    "fourier": FNO,
+    "graph": GNO,
+    "multipole": MGNO,
+    "low-rank": LNO,
+    "linear": LinearOperator,
+}
 
 
 @dataclass(frozen=True, kw_only=True)

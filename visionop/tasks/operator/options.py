@@ -64,6 +64,8 @@ class Options:
             raise VisionopError(f"padding must be a fraction of the domain, not {padding!r}")
         if self.kernel not in (None, "fourier") and (self.modes is not None or self.basis):
             raise VisionopError(f"modes and basis belong to the fourier kernel, not to the {self.kernel} one")
+        if self.kernel == "linear" and (self.width or self.depth):
+            raise VisionopError("the linear kernel is one layer, with neither width nor depth")
 
     def shapes_a_network(self) -> bool:
         chosen = self.kernel, self.width, self.depth, self.modes, self.basis
@@ -72,7 +74,8 @@ class Options:
     def network_arguments(self, size: list[int], sampling: str) -> dict[str, Any]:
         """Defaults ask for no more detail than the training grid has: nothing finer would be trained."""
         dims = len(size)
-        arguments = {"width": 32, "depth": 4, "grid": sampling}
+        layers = {} if self.kernel == "linear" else {"width": 32, "depth": 4}
+        arguments: dict[str, Any] = layers | {"grid": sampling}
         arguments |= {
             name: value for name in ("width", "depth") if (value := getattr(self, name)) is not None
         }
@@ -86,6 +89,7 @@ class Options:
             "graph": {"radius": max(0.25, 2 / intervals)},
             "multipole": {"levels": max(1, min(DEFAULT_LEVELS[dims], int(math.log2(intervals))))},
             "low-rank": {"rank": max(1, min(64, intervals**dims // 4))},
+            "linear": {"rank": max(1, min(64, intervals**dims // 2))},
         }
         return arguments | {"dims": dims} | by_kernel[str(self.kernel)] | self.kernel_args
 

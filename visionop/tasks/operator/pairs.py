@@ -51,10 +51,7 @@ class Pairs:
         return list(self.inputs.shape[2:])
 
     def digest(self) -> str:
-        digest = hashlib.sha256(repr((tuple(self.inputs.shape), tuple(self.targets.shape))).encode())
-        for sample in (*self.inputs, *self.targets):
-            digest.update(sample.contiguous().numpy().data)
-        return digest.hexdigest()[:16]
+        return digest(self.inputs, self.targets)
 
     def hold_out(self) -> tuple["Pairs", "Pairs"]:
         """The last tenth, rather than a random one, as neighbouring samples may be frames of one run."""
@@ -90,6 +87,14 @@ def read_pairs(data: Data, reading: Reading, spec: Spec | None) -> Pairs:
     layout = _layout([field.shape for field in fields.values()], reading, spec, f"{source}: {described}")
     inputs, targets = (torch.from_numpy(layout.to_standard(field)) for field in fields.values())
     return Pairs(source, inputs, targets, layout, names)
+
+
+def digest(*arrays: Tensor) -> str:
+    hashed = hashlib.sha256(repr(tuple(tuple(array.shape) for array in arrays)).encode())
+    for array in arrays:
+        for sample in array:
+            hashed.update(sample.contiguous().numpy().data)
+    return hashed.hexdigest()[:16]
 
 
 def from_array(array: Any, label: str) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from ...files.figures import saved_figure
+from ...files.figures import diverging, saved_figure
 
 
 class Example(NamedTuple):
@@ -30,7 +30,6 @@ def draw_examples(
                 _shown(field) for field in (example.given, example.truth, example.prediction)
             )
             difference = prediction - truth
-            reach = float(difference.abs().max()) or 1.0
             scale = {"vmin": float(truth.min()), "vmax": float(truth.max())}
             _panel(row[0], given, names[0], cmap="cividis")
             _panel(row[1], truth, names[1], **scale)
@@ -39,9 +38,7 @@ def draw_examples(
                 row[3],
                 difference,
                 f"error (relative L2 {example.error:.2g})",
-                cmap="RdBu_r",
-                vmin=-reach,
-                vmax=reach,
+                **diverging(float(difference.abs().max())),
             )
             row[0].set_ylabel(example.title)
             if truth.dim() == 1:

@@ -14,10 +14,10 @@ from ...files.fields import MAX_VALUES, open_arrays, read_field
 from .layout import fitting_layout
 from .model import FieldModel, Spec
 from .names import lone_input_name
+from .units import check_units
 
 POINTS_AT_ONCE = {"cpu": 2**15}  # What stays in the cache. Accelerators want far more.
 MAX_POINTS = 2**26
-RANGE_MARGIN = 0.1  # Of the training data's spread.
 
 
 def outputs_by_batch(
@@ -54,7 +54,7 @@ def predict_array(
     inputs = torch.from_numpy(layout.to_standard(samples))
     _checked_points(inputs, size)
     if not extrapolate:
-        _check_units(inputs, spec, label)
+        check_units(inputs, spec.input_ranges, spec.input_std, label)
     outputs = np.empty((len(inputs), len(spec.output_mean), *(size or inputs.shape[2:])), np.float32)
     start = 0
     for batch in outputs_by_batch(model, inputs, size):
@@ -75,17 +75,6 @@ def read_inputs(path: Path, spec: Spec, name: str | None) -> tuple[np.ndarray, s
         name = name or lone_input_name(path, arrays, spec)
         note(f"Reading '{name}' from {path}.")
         return read_field(path, arrays, name), f"{path}: '{name}'"
-
-
-def _check_units(inputs: Tensor, spec: Spec, label: str) -> None:
-    """An input in other units would get a plausible, wrong answer."""
-    for values, (low, high), std in zip(inputs.unbind(1), spec.input_ranges, spec.input_std):
-        margin = RANGE_MARGIN * std
-        if 2 * ((values < low - margin) | (values > high + margin)).count_nonzero() > values.numel():
-            raise VisionopError(
-                f"{label} runs from {values.min():.3g} to {values.max():.3g}, mostly outside the training "
-                f"data's {low:.3g} to {high:.3g}; convert its units, or pass --extrapolate"
-            )
 
 
 def _checked_points(inputs: Tensor, size: Sequence[int] | None) -> int:

@@ -12,7 +12,7 @@ from torch import nn
 from ...console import note
 from ...errors import VisionopError
 from ...files.runs import Run
-from ...operators import FNO, NeuralOperator
+from ...operators import FNO, LinearOperator, NeuralOperator
 from ...training.job import Job, Loss, Recipe
 from ...training.soap import Soap
 from .incremental import Incremental
@@ -67,6 +67,7 @@ def prepare(
     _describe(model, train, val)
     from_scratch = not options.model and not isinstance(network, FieldModel)
     is_operator = isinstance(model.network, NeuralOperator)
+    is_linear = isinstance(model.network, LinearOperator)
     curriculum = None
     if options.incremental and is_operator:
         curriculum = Incremental(
@@ -78,10 +79,14 @@ def prepare(
         model=model,
         parameter_groups=param_groups_weight_decay(model.network, options.weight_decay),
         optimizer=Soap,
-        half_precision_until=HALF_PRECISION_UNTIL,
+        half_precision_until=0 if is_linear else HALF_PRECISION_UNTIL,
         default_budget=(DEFAULT_EPOCHS, DEFAULT_MIN_STEPS),
         steps_between_validations=STEPS_BETWEEN_VALIDATIONS,
-        lr=OWN_NETWORK_LR if not is_operator else SCRATCH_LR if from_scratch else FINE_TUNING_LR,
+        lr=OWN_NETWORK_LR
+        if not (is_operator or is_linear)
+        else SCRATCH_LR
+        if from_scratch
+        else FINE_TUNING_LR,
         train_set=Symmetries(train) if options.augment == "symmetries" else train,
         val_set=val,
         curriculum=curriculum,

@@ -4,13 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from ...errors import VisionopError, first_line
 from ...operators import NeuralOperator
 from .model import FieldModel, Spec
 from .options import Options
 from .pairs import Pairs
+from .units import channel_moments, channel_ranges
 
 
 def new_spec(train: Pairs, options: Options, network: nn.Module | None) -> Spec:
@@ -22,7 +23,9 @@ def new_spec(train: Pairs, options: Options, network: nn.Module | None) -> Spec:
                 f"the network was built for '{network.grid}' grids, not '{options.sampling}' ones"
             )
         sampling = network.grid
-    (input_mean, input_std), (output_mean, output_std) = _moments(train.inputs), _moments(train.targets)
+    (input_mean, input_std), (output_mean, output_std) = map(channel_moments, (train.inputs, train.targets))
+    if options.kernel == "linear":  # Taking the means away would amount to a bias.
+        input_mean, output_mean = [0.0] * len(input_mean), [0.0] * len(output_mean)
     return Spec(
         kernel=None if network is not None else options.kernel or "fourier",
         arguments={} if network is not None else options.network_arguments(train.size, sampling),
@@ -32,7 +35,7 @@ def new_spec(train: Pairs, options: Options, network: nn.Module | None) -> Spec:
         input_std=input_std,
         output_mean=output_mean,
         output_std=output_std,
-        input_ranges=_ranges(train.inputs),
+        input_ranges=channel_ranges(train.inputs),
         channels=train.layout.channels,
         input_name=train.names[0],
         output_name=train.names[1],
@@ -46,29 +49,12 @@ def inherit(earlier: FieldModel, train: Pairs, options: Options, identity: dict[
     if sampling != spec.sampling:
         raise VisionopError(f"the model was trained on '{spec.sampling}' grids, not '{sampling}' ones")
     stored: dict[str, Any] = {
-        "input_ranges": [
-            [min(*old, *new), max(*old, *new)] for old, new in zip(spec.input_ranges, _ranges(train.inputs))
-        ],
+        "input_ranges": channel_ranges(train.inputs, spec.input_ranges),
         "channels": train.layout.channels,
         "input_name": train.names[0],
         "output_name": train.names[1],
     }
     return FieldModel(earlier.network, replace(spec, size=train.size, **stored, **identity))
-
-
-def _ranges(fields: Tensor) -> list[list[float]]:
-    return [[float(channel.amin()), float(channel.amax())] for channel in fields.unbind(1)]
-
-
-def _moments(fields: Tensor) -> tuple[list[float], list[float]]:
-    """Each channel's mean and spread. A constant channel's spread is its size, or 1."""
-    pieces = fields.split(max(1, 2**22 // fields[0].numel()))
-    axes, count = [0, *range(2, fields.dim())], fields[:, 0].numel()
-    mean = torch.stack([piece.double().sum(axes, keepdim=True) for piece in pieces]).sum(0) / count
-    variance = torch.stack([(piece - mean).square().sum(axes) for piece in pieces]).sum(0) / count
-    means = mean.flatten().tolist()
-    stds = [std if std > 1e-9 * abs(m) else abs(m) or 1.0 for m, std in zip(means, variance.sqrt().tolist())]
-    return means, stds
 
 
 def try_network(model: FieldModel, train: Pairs) -> None:

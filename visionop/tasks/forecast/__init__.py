@@ -1,0 +1,1 @@
+"""Predicting the next frames of a movie of fields."""
