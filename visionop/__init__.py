@@ -11,6 +11,7 @@ from .operators import FNO, GNO, LNO, MGNO, FNOSeg3D, LinearOperator, SpectralCo
 if TYPE_CHECKING:
     from . import pde
     from .api.darcy import darcy
+    from .api.export import export
     from .api.fields import predict
     from .api.forecast import forecast
     from .api.inference import classify, evaluate
@@ -40,6 +41,7 @@ __all__ = [
     "classify",
     "darcy",
     "evaluate",
+    "export",
     "forecast",
     "inpaint",
     "invert",
@@ -62,6 +64,7 @@ _API_MODULES = {
     "load": "models",
     "predict": "fields",
     "darcy": "darcy",
+    "export": "export",
     "forecast": "forecast",
     "invert": "invert",
     "poisson": "poisson",

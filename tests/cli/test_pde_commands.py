@@ -104,11 +104,16 @@ def test_poisson_prints_its_errors_and_resumes_without_its_options(visionop):
 
 def test_forecast_scores_the_3d_fno_on_finer_flows_too(visionop):
     flows = "pde forecast --grid 8 --test-samples 2 --json"
-    code, out, _ = visionop(*f"{flows} --network fno3d --samples 4 --width 4 --depth 1 --epochs 1".split())
+    code, out, _ = visionop(
+        *f"{flows} --network fno3d --viscosity 0.01 --samples 4 --width 4 --depth 1 --epochs 1".split()
+    )
     figures = json.loads(out)
     assert (code, len(figures["lead_errors"]), Image.open(figures["animation"]).n_frames) == (0, 40, 40)
     assert 0.8 < figures["fine_ratio"] < 1.25
     assert "--overwrite" in visionop(*flows.split(), "-o", "forecast-run")[2]
+    for again in ["--resume"], ["--model", "forecast-run"]:
+        assert json.loads(visionop(*flows.split(), *again)[1])["error"] == figures["error"]
+    assert "was started on" in visionop(*flows.split(), "--resume", "--viscosity", 0.1)[2]
 
 
 def test_your_own_movies_are_learned_scored_and_continued(visionop):

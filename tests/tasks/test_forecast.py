@@ -105,11 +105,28 @@ def test_the_papers_layout_is_asked_about_and_then_remembered(tmp_path):
     assert visionop.predict(torch.tensor(movies[0]), run, steps=3).shape == (12, 12, 3)
 
 
+@pytest.mark.parametrize(
+    "shape",
+    [
+        (60, 3, 16, 16),
+        (60, 16, 16, 3),
+        (9, 16, 16, 20, 2),
+        (9, 20, 32, 32, 6),
+        (9, 2, 20, 16, 16),
+        (12, 16, 300),
+    ],
+)
+def test_doubtful_shapes_are_asked_about(shape):
+    with pytest.raises(VisionopError, match="--axes"):
+        read_movies(np.ones(shape), None, None, None)
+
+
 def test_one_long_movie_validates_on_its_end(tmp_path):
     movie = drifting(1, range(60))[0]
     run = train(movie, tmp_path, horizon=5)
     score = visionop.evaluate("forecast", movie, run)
     assert (score.samples, score.error) == (1, pytest.approx(run.metrics["error"], rel=1e-4))
+    assert score.persistence_error == pytest.approx(run.metrics["persistence_error"])
     assert score.error == visionop.evaluate("forecast", movie[-7:], run).error
 
 
@@ -118,6 +135,7 @@ def test_edges_and_detail_are_read_from_the_frames():
     assert [survey.is_periodic(frames[..., :20], axis) for axis in (3, 4)] == [True, False]
     walled = frames * torch.linspace(0, torch.pi, 32).sin()
     assert not survey.is_periodic(walled, 4)
+    assert not survey.is_periodic(frames * (torch.arange(1, 33) * torch.pi / 33).sin(), 4)
     assert survey.modes_needed(survey.detail_lost(frames**3, 3, True), 1e-6) == 4
 
 
@@ -154,7 +172,7 @@ def test_stored_runs_still_predict_and_resume(stored, tmp_path):
     ("movies", "options", "message"),
     [
         (np.ones((4, 8)), {}, r"shape \(4, 8\)"),
-        (drifting(4)[:, :1], {}, "too few"),
+        (drifting(4)[:, :1], {"axes": "NTYX"}, "too few"),
         (drifting(4), {"horizon": 7}, "too few"),
         (drifting(1), {"horizon": 5}, "single movie"),
         (drifting(4) * np.nan, {}, "NaN"),
@@ -174,7 +192,7 @@ def test_bad_training_requests_leave_nothing(movies, options, message, tmp_path)
     ("stored", "frames", "options", "message"),
     [
         ("fno2d", (1, 8, 8), {}, "2 or more frames"),
-        ("fno2d", (1, 2, 3, 8, 8), {}, "1 channels"),
+        ("fno2d", (1, 5, 3, 8, 8), {}, "1 channels"),
         ("fno2d", (2, 8, 8), {"rate": 2}, "only the fno3d"),
         ("fno2d", (2, 8, 8), {"steps": 10**10}, "limit"),
         ("fno2d", (2, 8, 8), {"size": 4}, "no size"),

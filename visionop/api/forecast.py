@@ -8,12 +8,11 @@ from torch import nn
 
 from ..errors import VisionopError
 from ..pde.navier_stokes import forecasting
-from ..pde.navier_stokes.data import GRID, VISCOSITY
 from ..pde.reports import check_folder
 from ..tasks.forecast.model import Forecaster, read_spec
 from ..tasks.forecast.score import score
 from .models import Device, ModelLike, ready
-from .worked import only_scored, resumed_run, train_and_load, with_defaults
+from .worked import only_scored, resumed_run, train_and_load, with_defaults, without_none
 
 
 def forecast(
@@ -41,7 +40,7 @@ def forecast(
         model: Score this model, and train nothing.
         init: A model to start from, or a network of your own to train in place.
         val_data: With `data`, the movies to score on; by default its last tenth.
-        grid: Of the generated flows, like the next four: 64 points a side by default.
+        grid: Of the generated flows, like the next four: 64 points a side, or as for the model.
         viscosity: 1e-3 by default.
         samples: For training: 1,000 by default. Up to 32 more are drawn for validation.
         test_samples: For the scores: 200 by default.
@@ -54,11 +53,12 @@ def forecast(
     training = with_defaults(options, {}, {"minutes": forecasting.DEFAULT_MINUTES}, resumed is not None)
     training |= {"resume": resume, "overwrite": overwrite}
     reading = {name: options.pop(name, None) for name in ("input_name", "axes")}
+    flows = without_none({"grid": grid, "viscosity": viscosity, "samples": samples, "data_seed": data_seed})
     forecaster = None
     if model is not None:
         forecaster = only_scored("forecast", model, device, options or resume or init is not None)
     if data is not None:
-        if any(value is not None for value in (grid, viscosity, samples, test_samples, data_seed)):
+        if flows or test_samples is not None:
             raise VisionopError(
                 "grid, viscosity, samples and data seed describe generated flows, not your own movies"
             )
@@ -72,19 +72,21 @@ def forecast(
     is_earlier = init is not None and (isinstance(init, Forecaster) or not isinstance(init, nn.Module))
     earlier = forecaster or (ready("forecast", init, None) if init is not None and is_earlier else None)
     known = read_spec(resumed) if resumed else earlier.spec if earlier else None
+    stored = known.generated if known else None
+    if forecaster and stored is None and viscosity is None:
+        raise VisionopError("the model was trained on movies of your own; give their file, or a viscosity")
+    settings = forecasting.DEFAULT_FLOWS | (stored or {}) | flows
+    if resumed and settings != stored:
+        raise VisionopError(f"{folder}: was started on {stored or 'movies of your own'}, not on {settings}")
+    given = options.get("given")
+    if given is None:
+        given = known.given if known else forecasting.DEFAULT_GIVEN
     problem = forecasting.Problem(
-        _unless_none(grid, known.size[0] if known else GRID),
-        _unless_none(viscosity, VISCOSITY),
-        data_seed or 0,
-        _unless_none(test_samples, 200),
-        _unless_none(options.get("given"), known.given if known else forecasting.DEFAULT_GIVEN),
+        **settings, given=given, test_samples=200 if test_samples is None else test_samples
     )
     if forecaster is None:
-        training |= {"given": problem.given, "periodic": True, "axes": "NTYX"}
-        sets = problem.sets(_unless_none(samples, 1000))
-        forecaster = train_and_load("forecast", *sets, folder, init, device, training)
+        training |= {"given": given, "axes": "NTYX", "generated": settings} | (
+            {} if known else {"periodic": True}
+        )
+        forecaster = train_and_load("forecast", *problem.sets(), folder, init, device, training)
     return forecasting.assess(forecaster, problem, folder)
-
-
-def _unless_none(value: Any, default: Any) -> Any:
-    return default if value is None else value

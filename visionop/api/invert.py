@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from ..errors import VisionopError
 from ..files.fields import describe, open_arrays, read_field
+from ..files.outputs import check_free
 from ..files.shipped import FLOW_MODEL
 from ..hardware import pick_device
 from ..pde.navier_stokes import forward_maps, inversion
@@ -72,6 +73,8 @@ def invert(
         raise VisionopError("options of training need --train")
     if train + (model is not None) + (forward == "solver" and not compare) > 1:
         raise VisionopError("choose one forward map: --train, --model or --forward solver")
+    if isinstance(observed, str | os.PathLike):
+        check_free(folder / inversion.FILE_NAMES[-1], Path(observed), overwrite=True)
     if observed is not None:
         observed = _read_observations(observed, sensors)
         sensors = len(observed)
@@ -93,7 +96,7 @@ def invert(
         flows["fno"] = forward_maps.model_flow(ready("operator", model, place))
     truth, observed = problem.simulate() if observed is None else (None, observed)
     result = inversion.invert_with(flows[forward], observed, problem)
-    fit, misfit = inversion.check_fit(flows["solver"], result, observed, problem)
+    fit, misfit = inversion.check_fit(result, observed, problem, place)
     costs, comparison = None, {}
     if "fno" in flows:
         run = None if isinstance(model, nn.Module) else find_run(model)

@@ -27,7 +27,9 @@ def train_and_load(
 def only_scored(task: str, model: ModelLike, device: Device, trains: object) -> Any:
     """`trains` is true if any option of training was given too."""
     if trains:
-        raise VisionopError("--model is only scored; to train it further, give it as --init")
+        raise VisionopError(
+            "--model is only scored, so it takes no option of training; to train it further, use --init"
+        )
     return ready(task, model, device)
 
 
@@ -35,11 +37,15 @@ def resumed_run(folder: Path, resume: bool) -> Run | None:
     return Run(folder) if resume and Run(folder).exists() else None
 
 
+def without_none(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def with_defaults(
     options: dict[str, Any], defaults: dict[str, Any], budget: dict[str, Any], is_resumed: bool
 ) -> dict[str, Any]:
     """A problem's defaults under the user's options. A resumed run has its own already."""
-    given = {name: value for name, value in options.items() if value is not None}
+    given = without_none(options)
     if is_resumed:
         return given
     return defaults | ({} if given.keys() & {"epochs", "minutes"} else budget) | given

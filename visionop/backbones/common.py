@@ -16,6 +16,9 @@ class PatchConv(nn.Conv2d):
     """A convolution over whole patches that also takes an input smaller than one, by repeating its edge."""
 
     def forward(self, x: Tensor) -> Tensor:
+        if not torch.jit.is_scripting():  # noqa: SIM102  TorchScript skips a block only under this bare test.
+            if torch.compiler.is_exporting() and self.stride == self.kernel_size and not any(self.padding):
+                return self._conv_forward(_whole_patches(x, self.kernel_size), self.weight, self.bias)
         rows, columns = (
             _shortfall(x.shape[2], self.kernel_size[0]),
             _shortfall(x.shape[3], self.kernel_size[1]),
@@ -23,6 +26,14 @@ class PatchConv(nn.Conv2d):
         if is_exporting() or rows > 0 or columns > 0:
             x = F.pad(x, [0, columns, 0, rows], mode="replicate")
         return self._conv_forward(x, self.weight, self.bias)
+
+
+def _whole_patches(x: Tensor, patch: tuple[int, ...]) -> Tensor:
+    """The same result as by padding, with formulas for the sizes that export three times as fast."""
+    for axis, side in enumerate(patch, 2):
+        places = torch.arange(torch.sym_max(x.shape[axis] // side, 1) * side, device=x.device)
+        x = x.index_select(axis, places.clamp(max=x.shape[axis] - 1))
+    return x
 
 
 def _shortfall(size: int, needed: int) -> int:

@@ -167,6 +167,24 @@ def evaluate(
 
 
 @app.command()
+def export(
+    model: Annotated[str, typer.Argument(help="A run folder, a shipped model or a timm name.")],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", help="A .onnx file, or a folder for a classifier in timm's format.")
+    ],
+    scale: Annotated[
+        str | None, typer.Option(help="An upscaler's factor, or ACROSSxDOWN. [default: 2]")
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier export.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Write a model as ONNX or in timm's format, and check what was written."""
+    error = visionop.export(model, out, scale=parse_scale(scale), overwrite=overwrite)
+    saved = f"Saved {printable(str(out))}: it differs from the model by at most {error:.1e}"
+    print(json.dumps({"file": str(out), "error": error}) if as_json else saved)
+
+
+@app.command()
 def models() -> None:
     """List the backbones and the shipped models."""
     from ..api.models import list_backbones

@@ -13,10 +13,11 @@ from ..errors import VisionopError
 from . import arguments as shared
 
 SCORES = {
-    "top1": "top-1 {:.1%}",
-    "miou": "mIoU {:.3f}",
-    "error": "relative L2 error {:.4g}",
-    "psnr": "PSNR {:.2f} dB",
+    "top1": ": validation top-1 {:.1%}",
+    "miou": ": validation mIoU {:.3f}",
+    "error": ": validation relative L2 error {:.4g}",
+    "persistence_error": " (persistence: {:.4g})",
+    "psnr": ": validation PSNR {:.2f} dB",
 }
 
 
@@ -145,9 +146,5 @@ def train(
         sampling=sampling,
     )
     if is_first_process():
-        scores = [
-            f": validation {SCORES[name].format(value)}"
-            for name, value in run.metrics.items()
-            if name in SCORES
-        ]
+        scores = [SCORES[name].format(value) for name, value in run.metrics.items() if name in SCORES]
         print(f"Saved {printable(str(out))}{''.join(scores)}")

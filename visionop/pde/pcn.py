@@ -12,7 +12,7 @@ from ..console import progress_bar
 from ..errors import VisionopError
 
 Forward = Callable[[Tensor], Tensor]
-TARGET_ACCEPTANCE, ADAPTATION_RATE = 0.25, 0.1
+TARGET_ACCEPTANCE, FIRST_RATE, LAST_RATE = 0.25, 0.4, 0.02
 # Shares of the burn-in. The data's weight rises from FIRST_WEIGHT to 1, so that chains find the main modes.
 ANNEALING, PROBES, FIRST_WEIGHT = 0.6, (0.3, 0.7), 1e-3
 PROBE_LENGTH, MAX_PROBE_SHARE = 0.02, 0.5
@@ -73,7 +73,9 @@ def sample_pcn(
     """
     burn_in = steps // 6 if burn_in is None else burn_in
     check_sampling(noise, unknowns, chains, steps, burn_in, seed)
-    walk = _Chains(forward, torch.as_tensor(observed).cpu().double(), noise, (chains, unknowns), seed)
+    walk = _Chains(
+        forward, torch.as_tensor(observed, dtype=torch.float64, device="cpu"), noise, (chains, unknowns), seed
+    )
     spacing = math.ceil((steps - burn_in) / KEPT_SAMPLES)
     samples, taken = [], 0.0
     with progress_bar() as bar:
@@ -156,7 +158,9 @@ class _Chains:
         is_affordable = self.states.shape[1] <= MAX_PROBE_SHARE * burn_in
         if is_affordable and step in [int(share * burn_in) for share in PROBES]:
             self._find_stiff_directions()
-        self.scale = min(10.0, self.scale * math.exp(ADAPTATION_RATE * (self.step() - TARGET_ACCEPTANCE)))
+        rate = LAST_RATE + (FIRST_RATE - LAST_RATE) * (1 - step / burn_in) ** 2
+        largest = 3.0 if len(self.directions) else 1.0
+        self.scale = min(largest, self.scale * math.exp(rate * (self.step() - TARGET_ACCEPTANCE)))
 
     def _reweight(self, rise: float) -> None:
         """As in sequential Monte Carlo, chains that fall behind are replaced by copies of the others."""

@@ -5,7 +5,7 @@ Fields are `(B, C, *grid)`, in either memory layout. Coefficients are real tenso
 All but `cells` and `correlation` compiles under TorchScript, so sizes are lists and options are strings.
 """
 
-from .axes import check_options, mode_numbers, padding_by_axis, quadrature_weights, wave_counts
+from .axes import check_options, mode_numbers, padding_by_axis, quadrature_weights, remainder, wave_counts
 from .cells import CELL_REACH, Span, evaluate_cells, synthesise_cells
 from .convolution import convolve
 from .correlation import correlate
@@ -39,6 +39,7 @@ __all__ = [
     "piece_size",
     "precise_dtype",
     "quadrature_weights",
+    "remainder",
     "split_windows",
     "suits_onednn",
     "synthesise",

@@ -114,7 +114,7 @@ def frequencies(axis: Axis, device: torch.device) -> Tensor:
 def angles(axis: Axis, half_steps: Tensor, dtype: torch.dtype) -> Tensor:
     """`(waves, positions)` angles. Whole turns are removed in integers, so large grids lose no accuracy."""
     turns = frequencies(axis, half_steps.device)[:, None] * half_steps
-    return _remainder(turns, 2 * period(axis)).to(dtype) * math.pi / period(axis)
+    return remainder(turns, 2 * period(axis)).to(dtype) * math.pi / period(axis)
 
 
 def real_waves(axis: Axis, angle: Tensor, dim: int) -> Tensor:
@@ -131,7 +131,7 @@ def sample_weights(axis: Axis, dtype: torch.dtype, device: torch.device) -> Tens
     if is_zero_extended(axis):
         return quadrature_weights(axis.samples, axis.grid, dtype, device)
     if axis.grid == "node" or (axis.grid == "periodic" and axis.basis != "fourier"):
-        return 1 - 0.5 * (_remainder(j, axis.intervals) == 0).to(dtype)
+        return 1 - 0.5 * (remainder(j, axis.intervals) == 0).to(dtype)
     return torch.ones_like(j, dtype=dtype)
 
 
@@ -168,7 +168,7 @@ def synthesis_weights(axis: Axis, dtype: torch.dtype, device: torch.device) -> T
 def is_paired(axis: Axis, device: torch.device) -> Tensor:
     """Which frequencies of the last Fourier axis also stand for a conjugate that is not stored."""
     k = frequencies(axis, device)
-    return _remainder(2 * k, axis.intervals) != 0 if axis.orthonormal else k != 0
+    return remainder(2 * k, axis.intervals) != 0 if axis.orthonormal else k != 0
 
 
 def lacks_far_end(axis: Axis) -> bool:
@@ -181,6 +181,6 @@ def far_end_signs(axis: Axis, dtype: torch.dtype, device: torch.device) -> Tenso
     return (1 - 2 * ((frequencies(axis, device) + axis.intervals) % 2)).to(dtype)
 
 
-def _remainder(values: Tensor, divisor: int) -> Tensor:
+def remainder(values: Tensor, divisor: int) -> Tensor:
     """The ONNX exporter takes a divisor that depends on the input's size only as a tensor."""
     return values % (values.new_zeros([1]) + divisor)

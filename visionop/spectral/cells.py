@@ -12,6 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from .runtime import is_exporting
+
 WINDOW_RADIUS = 2
 CELL_REACH = 2 * WINDOW_RADIUS  # No pixel depends on cells that are further from it.
 NODES_PER_PIXEL = 4
@@ -52,10 +54,14 @@ def evaluate_cells(coefficients: Tensor, points: Tensor) -> Tensor:
 def _bands(span: Span, cells: int, waves: int, like: Tensor) -> list[tuple[slice, Tensor]]:
     """The banded matrix from coefficients to pixels, as dense blocks and the columns that each uses."""
     reach = WINDOW_RADIUS * NODES_PER_PIXEL
-    nodes = (torch.arange(-reach, reach, dtype=torch.float64) + 0.5) / NODES_PER_PIXEL
-    centres = torch.arange(span.pixels, dtype=torch.float64) + 0.5
+    dtype = torch.float32 if is_exporting() else torch.float64  # Not every runtime has a cosine in float64.
+    nodes = (torch.arange(-reach, reach, dtype=dtype) + 0.5) / NODES_PER_PIXEL
+    centres = torch.arange(span.pixels, dtype=dtype) + 0.5
     indices, weights = _taps(span.start + (centres[:, None] + nodes) * span.step, cells, waves)
     weights = (weights * _keys(nodes)[:, None] / NODES_PER_PIXEL).flatten(1)
+    if is_exporting():  # The number of blocks would depend on the size.
+        table = weights.new_zeros(span.pixels, cells * waves).scatter_add(1, indices.flatten(1), weights)
+        return [(slice(None), table.to(like))]
     block = math.ceil(CELLS_PER_BLOCK / span.step)
     bands = []
     for index, weight in zip(indices.flatten(1).split(block), weights.split(block)):

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..errors import VisionopError
+from ..spectral import is_exporting, remainder
 from .networks import create_network
 
 STAGES = 4
@@ -99,11 +100,27 @@ def pyramid_backbone(name: str | None, pretrained: bool, channels: int, argument
     return backbone
 
 
+def on_whole_strides(network: nn.Module, x: Tensor) -> Tensor:
+    """What `network` gives for `(B, C, H, W)` of any size, though its sides must be whole strides."""
+    height, width = x.shape[2:]
+    y = network(mirror_padded(x, [(side + STRIDE - 1) // STRIDE * STRIDE for side in (height, width)]))
+    return cropped(y, height, width)
+
+
+def cropped(x: Tensor, height: int, width: int) -> Tensor:
+    if not is_exporting():
+        return x[..., :height, :width]
+    # A slice would leave the exporter in doubt about the size.
+    rows, columns = (torch.arange(side, device=x.device) for side in (height, width))
+    return x.index_select(-2, rows).index_select(-1, columns)
+
+
 def mirror_padded(x: Tensor, size: list[int]) -> Tensor:
     """Continue the last axes by reflection, as often as it takes to reach `size`."""
     for axis, length in enumerate(size, -len(size)):
-        if (side := x.shape[axis]) < length:
-            place = torch.arange(length, device=x.device) % (2 * side)
+        side = x.shape[axis]
+        if is_exporting() or side < length:
+            place = remainder(torch.arange(length, device=x.device), 2 * side)
             x = x.index_select(axis, torch.minimum(place, 2 * side - 1 - place))
     return x
 

@@ -40,7 +40,7 @@ def navier_stokes_data(
         split: "train", "val" or "test", which are independent draws.
         seed: Of the random fields.
     """
-    instants = [float(time) for time in times]
+    instants = [float(time) for time in np.ravel(times)]
     check_request(samples, grid, len(instants), split, seed)
     parameters = {"samples": samples, "grid": grid, "times": instants, "split": split, "seed": seed}
     physics = {"viscosity": float(viscosity), "force": FORCE, "scale": SCALE, "shift": SHIFT, "power": POWER}

@@ -13,12 +13,13 @@ from ...tasks.forecast.model import Forecaster
 from ...tasks.forecast.movies import read_movies
 from ...tasks.forecast.score import Score, score_clips
 from ..reports import write_figures
-from .data import DURATION, check_request, navier_stokes_data
+from .data import DURATION, GRID, VISCOSITY, check_request, navier_stokes_data
 
 KNOWN_FRAMES = 10
 HORIZON = DURATION - KNOWN_FRAMES
 DEFAULT_GIVEN = 1  # The vorticity is the flow's whole state; a model that sees more leans on extrapolation.
 DEFAULT_MINUTES = 3
+DEFAULT_FLOWS: dict[str, Any] = {"grid": GRID, "viscosity": VISCOSITY, "samples": 1000, "data_seed": 0}
 MAX_VALIDATION_SAMPLES, MAX_FINE_SAMPLES, REFINEMENT = 32, 50, 2
 FILE_NAMES = "forecast.png", "forecast.gif", "forecast.json"
 
@@ -27,6 +28,7 @@ FILE_NAMES = "forecast.png", "forecast.gif", "forecast.json"
 class Problem:
     grid: int
     viscosity: float
+    samples: int
     data_seed: int
     test_samples: int
     given: int
@@ -45,11 +47,11 @@ class Problem:
         )
         return movies[:, KNOWN_FRAMES - self.given :]
 
-    def sets(self, samples: int) -> tuple[Callable[[], Tensor], Callable[[], Tensor]]:
+    def sets(self) -> tuple[Callable[[], Tensor], Callable[[], Tensor]]:
         """To train and to validate on; not generated until the run's folder and options have been checked."""
-        check_request(samples, self.grid, DURATION, "train", self.data_seed)
-        held = min(MAX_VALIDATION_SAMPLES, max(1, samples // 10))
-        return lambda: self.movies(samples, "train"), lambda: self.movies(held, "val")
+        check_request(self.samples, self.grid, DURATION, "train", self.data_seed)
+        held = min(MAX_VALIDATION_SAMPLES, max(1, self.samples // 10))
+        return lambda: self.movies(self.samples, "train"), lambda: self.movies(held, "val")
 
 
 @dataclass(frozen=True)

@@ -18,12 +18,12 @@ from ..reports import write_figures
 from ..seeds import sample_generators
 from .costs import Costs
 from .data import DURATION, GRID, VISCOSITY, check_request, forcing, initial_vorticity, noise_size
-from .forward_maps import DATA_GRID, UNKNOWNS, Flow, resampled
+from .forward_maps import DATA_GRID, UNKNOWNS, Flow, resampled, solver_flow
 from .solver import solve_navier_stokes
 
 FILE_NAMES = "invert.png", "invert.json", "invert.npz"
 SMALL_STEPS, SMALL_BURN_IN = 3000, 1000
-MAX_SENSORS, MAX_R_HAT = 256, 1.1
+MAX_SENSORS, MAX_R_HAT, MAX_MISFIT = 256, 1.1, 2
 
 
 @dataclass(frozen=True)
@@ -150,13 +150,21 @@ class Report:
 
     def table(self) -> str:
         figures, problem, r_hat = self.figures(), self.problem, self.inversion.posterior.r_hat
+        slow = int((~(r_hat <= MAX_R_HAT)).sum())
         lines = [
             f"{problem.chains} chains of {problem.steps} steps with the {self.forward}: "
             f"{figures['seconds']:.1f} s",
             f"Acceptance {figures['acceptance']:.2f}; R-hat {r_hat.median():.3f} at the median, "
             f"{r_hat.max():.3f} at worst"
-            + ("" if r_hat.max() <= MAX_R_HAT else " (the chains disagree: take more steps)"),
-            f"Solved again, posterior samples miss the observations by {self.misfit:.2f} times the noise",
+            + (
+                f" (over {MAX_R_HAT} in {slow} of {UNKNOWNS} unknowns, which need more steps)" if slow else ""
+            ),
+            f"Solved again, posterior samples miss the observations by {self.misfit:.2f} times the noise"
+            + (
+                ""
+                if self.misfit <= MAX_MISFIT
+                else " (they do not explain them: check the units and the noise)"
+            ),
         ]
         if self.truth is not None:
             lines.append(
@@ -189,9 +197,11 @@ class Report:
         return self
 
 
-def check_fit(solver: Flow, inversion: Inversion, observed: Tensor, problem: Problem) -> tuple[Tensor, float]:
+def check_fit(
+    inversion: Inversion, observed: Tensor, problem: Problem, device: torch.device
+) -> tuple[Tensor, float]:
     """The solver has the last word, on each chain's last state: `Report.fit` and `Report.misfit`."""
-    ends = solver(inversion.posterior.samples[-1]).cpu()
+    ends = solver_flow(max(DATA_GRID, problem.grid), device)(inversion.posterior.samples[-1]).cpu()
     squares = (resampled(ends, problem.sensors) - observed).square().mean((1, 2))
     return ends[squares.argmin()], float(squares.mean().sqrt()) / problem.noise
 

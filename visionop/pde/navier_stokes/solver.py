@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -35,9 +36,9 @@ def solve_navier_stokes(
         forcing: f, `(N, N)`. None by default.
         step: The longest time step. By default it follows the fastest flow among those solved together.
     """
-    start, instants = torch.as_tensor(vorticity), torch.as_tensor(times, dtype=torch.float64)
+    start, instants = _as_tensor(vorticity), torch.as_tensor(times, dtype=torch.float64)
     start = start.detach().to(torch.promote_types(start.dtype, torch.float32))
-    force = None if forcing is None else torch.as_tensor(forcing).to(start)
+    force = None if forcing is None else _as_tensor(forcing).to(start)
     _check(start, instants.flatten(), viscosity, force, step)
     size, flat = start.shape[-1], start.reshape(-1, *start.shape[-2:])
     frames = start.new_empty(len(flat), instants.numel(), size, size)
@@ -50,6 +51,10 @@ def solve_navier_stokes(
                 state, now = flow.advance(state, now, instant, step), instant
                 frame.copy_(flow.field(state))
     return frames.view(*start.shape[:-2], *instants.shape, size, size)
+
+
+def _as_tensor(values: Any) -> Tensor:
+    return values if isinstance(values, Tensor) else torch.from_numpy(np.array(values, order="C"))
 
 
 class _Flow:

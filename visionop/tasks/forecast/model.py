@@ -32,6 +32,7 @@ class Spec:
         input_name: The stored array's name, if the data was a file.
         data_id: A digest of the training data, with any part that was held out.
         held_out: Whether the end of that data served for validation.
+        generated: The settings that made that data, if this package did.
     """
 
     network: str | None
@@ -49,6 +50,7 @@ class Spec:
     input_name: str | None = None
     data_id: str | None = None
     held_out: bool = False
+    generated: dict[str, Any] | None = None
 
 
 class Forecaster(nn.Module):
@@ -143,6 +145,6 @@ def untrained(spec: Spec, network: nn.Module | None = None) -> Forecaster:
     channels = len(spec.output_mean)
     try:
         built = NETWORKS[spec.network]((spec.given + 1) * channels, channels, **spec.arguments)
-    except (TypeError, ValueError) as error:
+    except (ArithmeticError, RuntimeError, TypeError, ValueError) as error:
         raise VisionopError(f"cannot build the {spec.network} network: {first_line(error)}") from error
     return Forecaster(built, spec)

@@ -1,5 +1,7 @@
 """Movies of fields, from files or from Python, and the clips that are cut from them."""
 
+import itertools
+import math
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +17,7 @@ from ..operator.pairs import HELD_OUT_SHARE, digest, from_array
 from .model import Spec
 
 STANDARD_AXES = "NTCYX"
-MAX_LIKELY_CHANNELS = 4
+MAX_COLOURS, MAX_LIKELY_CHANNELS, MAX_LIKELY_ASPECT = 3, 4, 4
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Movies:
         if axis and total - held < length:
             raise VisionopError(
                 f"{self.name}: a single movie needs {2 * length} frames, to train on and to validate on, "
-                f"and has {total}; shorten --horizon or --given"
+                f"and has {total}" + ("; shorten --horizon or --given" if length > 2 else "")
             )
         kept, end = self.frames.split([total - held, held], axis)
         return replace(self, frames=kept), replace(self, frames=end, name=f"the held-out end of {self.name}")
@@ -133,13 +135,23 @@ def _likely_axes(shape: tuple[int, ...], spec: Spec | None, described: str) -> s
         for axes in (batched, batched.replace("N", "")):
             if len(axes) == len(shape) and dict(zip(axes, shape)).get("C", 1) == len(spec.output_mean):
                 return axes
-    ends_in_channels = shape[-1] <= MAX_LIKELY_CHANNELS < shape[-3]
-    if len(shape) == 5:
-        return "NTYXC" if ends_in_channels else STANDARD_AXES
-    # The FNO paper's files, like many from MATLAB, have time last.
-    if shape[-3] == shape[-2] != shape[-1] or ends_in_channels:
-        first = "N" * (len(shape) - 3)
-        raise VisionopError(
-            f"{described}; say where time is with --axes, such as {first}TYX, {first}YXT or TYXC (N: samples)"
-        )
-    return "NTYX"[-len(shape) :]
+    if len(shape) < 5:
+        axes = "NTYX"[-len(shape) :]
+    else:
+        axes = "NTYXC" if shape[-1] <= MAX_LIKELY_CHANNELS < shape[-3] else STANDARD_AXES
+    if _is_doubtful(dict(zip(axes, shape))):
+        first = "N" * (len(shape) > 3)
+        others = "NCTYX or NYXTC" if len(shape) == 5 else f"{first}YXT, TCYX or TYXC" if first else "YXT"
+        raise VisionopError(f"{described}; name its axes with --axes, such as {axes}, {others} (N: samples)")
+    return axes
+
+
+def _is_doubtful(sides: dict[str, int]) -> bool:
+    """Videos may have channels where time is expected; the FNO paper's files, from MATLAB, have time last."""
+    frame, others = (sides["Y"], sides["X"]), [side for axis, side in sides.items() if axis != "N"]
+    is_square_elsewhere = any(a == b > MAX_LIKELY_CHANNELS for a, b in itertools.pairwise(others))
+    return (
+        (frame[0] != frame[1] and is_square_elsewhere)
+        or max(frame) > MAX_LIKELY_ASPECT * min(frame)
+        or ("N" in sides and sides["T"] <= MAX_COLOURS and sides.get("C", math.inf) > sides["T"])
+    )

@@ -17,7 +17,7 @@ PATCHES_A_SIDE, MAX_PATCH = 8, 8
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """See docs/forecasting.md. `model` is a run folder to start from."""
+    """See docs/forecasting.md. `model` is a run folder to start from, and `generated` is `Spec`'s."""
 
     model: str | None = None
     network: str | None = None
@@ -33,6 +33,7 @@ class Options:
     weight_decay: float = 0.01
     input_name: str | None = None
     axes: str | None = None
+    generated: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         if self.network not in (None, *NETWORKS):

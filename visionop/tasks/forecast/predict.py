@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from ...console import progress_bar
+from ...console import note, progress_bar
 from ...errors import VisionopError
 from ...files.fields import MAX_VALUES
 from ..operator.predict import POINTS_AT_ONCE
@@ -51,6 +51,7 @@ def continue_movies(
         check_units(
             movies.frames[:, -spec.given :].transpose(1, 2), spec.ranges, spec.output_std, movies.name
         )
+    note(f"Read {movies.name} as {movies.axes}. Movies: {samples}, each continued from its last frame.")
     batches = batch_ranges(model, samples, movies.size, rate)
     frames = torch.empty(samples, steps * rate, *frame, dtype=torch.float32)
     with progress_bar() as bar:

@@ -20,7 +20,7 @@ from .curriculum import Curriculum
 from .model import Forecaster, Spec, from_run, read_spec, untrained
 from .movies import Movies, read_movies
 from .options import Options
-from .score import movie_errors
+from .score import movie_errors, persistence_error
 from .starting_point import clip_lengths, inherit, new_model
 
 SCRATCH_LR = {"fno2d": 1e-2, "fno3d": 1e-2, "fourcastnet": 6e-3}
@@ -61,7 +61,7 @@ def prepare(
             if earlier
             else new_model(train, options, given, horizon, network)
         )
-        model.spec = replace(model.spec, **identity)
+        model.spec = replace(model.spec, generated=options.generated, **identity)
     spec = model.spec
     if val_data is None:
         val = whole.hold_out(given + horizon)[1]
@@ -71,6 +71,8 @@ def prepare(
         model.check_request(tuple(movies.frames.shape), horizon, 1)
     clips = train.clips(given, horizon if model.leaps else min(horizon, options.unroll), overlapping=True)
     _describe(model, train, val)
+    val_clips = val.clips(given, horizon)
+    baseline = {"persistence_error": persistence_error(val_clips, spec)}
     is_tuned = bool(options.model) or isinstance(network, Forecaster)
     return Job(
         model=model,
@@ -81,11 +83,11 @@ def prepare(
         steps_between_validations=STEPS_BETWEEN_VALIDATIONS,
         lr=FINE_TUNING_LR if is_tuned else SCRATCH_LR.get(str(spec.network), OWN_NETWORK_LR),
         train_set=clips,
-        val_set=val.clips(given, horizon),
+        val_set=val_clips,
         curriculum=Curriculum(model, train.clips(given, horizon), options.incremental),
         loss=loss or partial(_standardised_error, spec=spec),
         tally=lambda y, truth: torch.tensor([movie_errors(y, truth, spec).sum(), len(truth)]),
-        summarise=lambda sums: {"error": float(sums[0] / sums[1])},
+        summarise=lambda sums: {"error": float(sums[0] / sums[1])} | baseline,
         description=asdict(spec),
     )
 

@@ -78,6 +78,11 @@ def score_clips(model: Forecaster, clips: Clips, name: str, rate: int = 1) -> Sc
     return Score(name, len(clips), size, error, persistence, by_lead, persistence_by_lead, example)
 
 
+def persistence_error(clips: Clips, spec: Spec) -> float:
+    pairs = (clips.batch(range(index, index + 1)) for index in range(len(clips)))
+    return float(torch.cat([movie_errors(given[:, -1:], truth, spec) for given, truth in pairs]).mean())
+
+
 def movie_errors(frames: Tensor, truth: Tensor, spec: Spec) -> Tensor:
     """`(B,)`, from `(B, T, C, H, W)`."""
     return relative_errors(frames.transpose(1, 2), truth.transpose(1, 2), spec)

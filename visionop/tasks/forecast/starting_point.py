@@ -22,6 +22,8 @@ def clip_lengths(movies: Movies, options: Options, known: Spec | None) -> tuple[
             raise VisionopError(f"the model reads {known.given} frames, not {options.given}")
         if known.network == "fno3d" and options.horizon not in (None, known.horizon):
             raise VisionopError(f"the model predicts {known.horizon} frames at once, not {options.horizon}")
+        if options.periodic not in (None, known.periodic) and [options.periodic] * 2 != known.periodic:
+            raise VisionopError(f"the model's axes wrap around as it was built: {known.periodic}")
         return known.given, options.horizon or known.horizon
     samples, frames = movies.frames.shape[:2]
     usable = frames if samples > 1 else frames // 4  # A single movie also has to validate.

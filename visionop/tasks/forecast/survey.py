@@ -9,6 +9,7 @@ from ... import spectral
 
 CLIPS_INSPECTED, VALUES_INSPECTED = 32, 2**24
 MAX_SEAM = 1.5  # Times the difference between the lines beside it.
+MIN_EDGE_SPREAD = 0.6
 MIN_CHANGE = 1e-4  # Of a channel's spread, for one that never changes.
 
 
@@ -25,7 +26,13 @@ def is_periodic(frames: Tensor, axis: int) -> bool:
     is_like_them = (torch.minimum(before, after) / MAX_SEAM <= seam) & (
         seam <= MAX_SEAM * torch.maximum(before, after)
     )
-    return bool(is_like_them.all() and seam.any())
+    # Just inside such walls, they match as neighbours do, but vary far less than the other lines.
+    is_lively = _spread(around) >= MIN_EDGE_SPREAD * _spread(frames)
+    return bool((is_like_them & is_lively).all() and seam.any())
+
+
+def _spread(frames: Tensor) -> Tensor:
+    return frames.double().std([0, 1, 3, 4])
 
 
 def typical_change(changes: Tensor, stds: list[float]) -> list[float]:

@@ -1,6 +1,5 @@
 """An inpainting network: it corrects a smooth fill, at the scale of the image that it is given."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +8,7 @@ from torch import Tensor, nn
 
 from ...errors import VisionopError
 from ...files.runs import Run
-from ..decoder import STRIDE, mirror_padded, pyramid_backbone
+from ..decoder import on_whole_strides, pyramid_backbone
 from ..stored import load_weights, stored_spec
 from .network import COLOURS, INPUTS, Painter, see_only_colours
 from .pyramid import blurred, push_pull
@@ -47,14 +46,12 @@ class Corrector(nn.Module):
 
     def forward(self, given: Tensor) -> Tensor:
         x, known = given.contiguous().split([COLOURS, 1], 1)
-        height, width = x.shape[2:]
         smooth = push_pull(x, known)
         centred = smooth - smooth.mean((2, 3), keepdim=True)
         spread = (centred.square().mean((1, 2, 3), keepdim=True) + LEAST_SPREAD**2).sqrt()
         centred = centred / spread
         inputs = torch.cat([centred, (centred - blurred(centred)) * DETAIL_GAIN, known, 1 - known], 1)
-        inputs = mirror_padded(inputs, [STRIDE * math.ceil(side / STRIDE) for side in (height, width)])
-        correction = self.body(inputs)[..., :height, :width].to(x.dtype)
+        correction = on_whole_strides(self.body, inputs).to(x.dtype)
         return torch.addcmul(smooth, correction, spread * (1 - known))
 
 
@@ -69,7 +66,7 @@ class Inpainter(nn.Module):
         self.network, self.spec = network, spec
 
     def forward(self, x: Tensor, holes: Tensor) -> Tensor:
-        if x.dim() != 4 or not x.is_floating_point() or holes.shape != (len(x), 1, *x.shape[2:]):
+        if x.dim() != 4 or not x.is_floating_point() or holes.shape != (x.shape[0], 1, *x.shape[2:]):
             raise VisionopError(
                 "expected floats of shape (B, C, H, W) and holes of shape (B, 1, H, W),"
                 f" got {x.dtype} {tuple(x.shape)} and {tuple(holes.shape)}"

@@ -47,8 +47,10 @@ class Propagation(nn.Module):
         like: dict[str, Any] = {"device": moves.device, "dtype": moves.dtype}
         angles = torch.arange(self.sources, **like).view(-1, 1, 1) * (math.tau / self.sources)
         across, down = moves.unflatten(1, (2, self.sources)).unbind(1)
-        across = (REACH * (across + angles.cos()) + torch.arange(0.5, width, **like)) * (2 / width) - 1
-        down = (REACH * (down + angles.sin()) + torch.arange(0.5, height, **like)[:, None]) * (2 / height) - 1
+        across = (REACH * (across + angles.cos()) + (torch.arange(width, **like) + 0.5)) * (2 / width) - 1
+        down = (REACH * (down + angles.sin()) + (torch.arange(height, **like) + 0.5)[:, None]) * (
+            2 / height
+        ) - 1
         return torch.stack([across, down], -1).flatten(1, 2)
 
 
@@ -87,7 +89,7 @@ def _as_features(change: Tensor) -> Tensor:
 
 def _pooled(x: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
     """The smooth fill on a coarser grid, and how free its pixels are: not at all if half of one is known."""
-    x = F.avg_pool2d(x, x.shape[2] // like.shape[2]).contiguous()
+    x = F.avg_pool2d(x, int(x.shape[2] // like.shape[2])).contiguous()
     return x[:, :COLOURS], (2 * x[:, -1:] - 1).clamp(min=0)
 
 

@@ -4,16 +4,22 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ...spectral import is_exporting
+from ..decoder import cropped
+
 TINY = 1e-8
+EXPORTED_LEVELS = 13  # Enough for 8,192 pixels a side. Those past a single pixel change nothing.
 
 
 def halved(x: Tensor) -> Tensor:
+    if is_exporting():  # Runtimes disagree on a window that is larger than its input.
+        return F.avg_pool2d(F.pad(x, [0, 1, 0, 1], mode="replicate"), 2)
     return F.avg_pool2d(x, 2, ceil_mode=True)
 
 
 def doubled(x: Tensor, like: Tensor, mode: str = "bilinear") -> Tensor:
     """Undoes `halved`'s change of grid, whose last row or column may have stood for a single one."""
-    return F.interpolate(x, scale_factor=2, mode=mode)[..., : like.shape[-2], : like.shape[-1]]
+    return cropped(F.interpolate(x, scale_factor=2, mode=mode), *like.shape[-2:])
 
 
 def blurred(x: Tensor) -> Tensor:
@@ -23,15 +29,15 @@ def blurred(x: Tensor) -> Tensor:
     return torch.add(x[..., :-2] + x[..., 2:], x[..., 1:-1], alpha=2).div_(16)
 
 
-def push_pull(x: Tensor, known: Tensor) -> Tensor:
+def push_pull(x: Tensor, known: Tensor, level: int = 0) -> Tensor:
     """A smooth fill: each pixel takes the mean of the known ones at the finest scale that has any.
 
     `known` is `(B, 1, H, W)`, from 0 to 1. Where it is 0, `x` may hold any finite value.
     """
-    if max(x.shape[-2:]) == 1:
+    if level == EXPORTED_LEVELS if is_exporting() else max(x.shape[-2:]) == 1:
         return x
     weight = halved(known)
-    coarse = push_pull(halved(x * known) / weight.clamp(min=TINY), (4 * weight).clamp(max=1))
+    coarse = push_pull(halved(x * known) / weight.clamp(min=TINY), (4 * weight).clamp(max=1), level + 1)
     return torch.lerp(doubled(coarse, x), x, known)
 
 

@@ -14,11 +14,12 @@ from ...errors import VisionopError, first_line
 from ...files.runs import Run
 from ...files.scans import Scan
 from ...operators import FNOSeg3D
-from ..decoder import STRIDE, EncoderDecoder, mirror_padded, pyramid_backbone
+from ...spectral import is_exporting
+from ..decoder import EncoderDecoder, on_whole_strides, pyramid_backbone
 from ..stored import load_weights, stored_spec
 from .channels import shown
 from .coding import Coding
-from .contrast import Contrast, measure_contrast, soften
+from .contrast import Contrast, measure_batch, measure_contrast, soften, stretch
 
 VOLUME_BACKBONE = "fnoseg3d"
 CENTRE, SPREAD = 0.4, 0.25  # Near what pretrained backbones expect.
@@ -87,10 +88,11 @@ class Spec:
         return Contrast(low, high - low)
 
     def standardise(self, values: Tensor) -> Tensor:
-        """From `(C, *grid)` after its contrast to what the network takes."""
-        if len(values) > self.channels:
-            values = values.mean(0, keepdim=True)
-        return ((soften(values) - CENTRE) / SPREAD).expand(self.channels, *values.shape[1:])
+        """From `([B,] C, *grid)` after its contrast to what the network takes."""
+        axis = values.dim() - 1 - self.dims
+        if values.shape[axis] > self.channels:
+            values = values.mean(axis, keepdim=True)
+        return ((soften(values) - CENTRE) / SPREAD).expand(*[-1] * axis, self.channels, *[-1] * self.dims)
 
 
 class Segmenter(nn.Module):
@@ -109,25 +111,31 @@ class Segmenter(nn.Module):
         if x.dim() != spec.dims + 2 or x.shape[1] not in allowed:
             grid = "H, W" if spec.dims == 2 else "D, H, W"
             raise VisionopError(f"expected the shape (B, {spec.channels}, {grid}), got {tuple(x.shape)}")
-        contrasts = [spec.contrast(image) for image in x.detach().float().cpu().movedim(1, -1).numpy()]
-        inputs = [spec.standardise(contrast.stretch(image)) for contrast, image in zip(contrasts, x.float())]
-        return self.logits(torch.stack(inputs).to(next(self.parameters()).dtype), spec.scale)
+        x = x.float()
+        if spec.value_range is None:
+            low, span = measure_batch(x.detach(), spec.takes_pictures)
+        else:
+            low, high = x.new_tensor(spec.value_range).T
+            span = high - low
+        inputs = spec.standardise(stretch(x, low, span, spec.dims))
+        return self.logits(inputs.to(next(self.parameters()).dtype), spec.scale)
 
     def logits(self, x: Tensor, scale: float = 1.0) -> Tensor:
         """From standardised values of any size, seen at `scale` times that size."""
         size = list(x.shape[2:])
-        seen = [max(1, round(side * scale)) for side in size]
-        x = resized(x, seen)
-        if self.spec.dims == 2:
-            x = mirror_padded(x, [side + -side % STRIDE for side in seen])
-        return resized(self.network(x)[(..., *map(slice, seen))], size)
+        if scale != 1:
+            x = resized(x, [torch.sym_max(1, round(side * scale)) for side in size], scale < 1)
+        y = on_whole_strides(self.network, x) if self.spec.dims == 2 else self.network(x)
+        return y if scale == 1 else resized(y, size, scale > 1)
 
 
-def resized(x: Tensor, size: list[int]) -> Tensor:
-    if list(x.shape[2:]) == size:
+def resized(x: Tensor, size: list[int], shrinks: bool | None = None) -> Tensor:
+    """An exported graph must be told whether it `shrinks`, as no size may pick a branch there."""
+    if not is_exporting() and list(x.shape[2:]) == size:
         return x
     if len(size) == 2:
-        return F.interpolate(x, size, mode="bilinear", antialias=math.prod(size) < math.prod(x.shape[2:]))
+        shrinks = math.prod(size) < math.prod(x.shape[2:]) if shrinks is None else shrinks
+        return F.interpolate(x, size, mode="bilinear", antialias=shrinks)
     is_halved = any(2 * new <= old for new, old in zip(size, x.shape[2:]))
     return F.interpolate(x, size, mode="area" if is_halved else "trilinear")
 

@@ -75,7 +75,7 @@ class Upscaler(nn.Module):
         """`size`, as (height, width), overrules `scale`."""
         height, width = x.shape[-2:]
         columns, rows = (Target(scale) if size is None else Target(size=size[::-1])).of(width, height)
-        if rows < height or columns < width:
+        if not spectral.is_exporting() and (rows < height or columns < width):
             raise VisionopError(
                 f"the model only enlarges, and cannot take {height, width} to {rows, columns}"
             )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
+from torch import sym_max
 
 from ...errors import VisionopError
 from ...files.raster import Extent, check_size
@@ -24,7 +25,7 @@ class Target:
     def of(self, width: int, height: int) -> tuple[int, int]:
         """(width, height), rounded to the nearest pixel with halves up, and never under one."""
         across, down = self.size or (
-            max(1, math.floor(side * factor + Fraction(1, 2)))
+            sym_max(1, (2 * side * factor.numerator + factor.denominator) // (2 * factor.denominator))
             for side, factor in zip((width, height), self.scale or ())
         )
         return across, down
