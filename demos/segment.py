@@ -3,11 +3,16 @@
 import sys
 
 import numpy as np
+import skimage.color
 import skimage.data
+import skimage.filters
 
 import visionop
 
-image = sys.argv[1] if len(sys.argv) > 1 else skimage.data.immunohistochemistry()
+if len(sys.argv) > 1:
+    image = sys.argv[1]
+else:  # The model knows fluorescence best, so the nuclear stain is unmixed from the others.
+    image = skimage.filters.gaussian(skimage.color.rgb2hed(skimage.data.immunohistochemistry())[..., 0])
 channel = sys.argv[2] if len(sys.argv) > 2 else None
 
 labels = visionop.segment(

@@ -2,6 +2,7 @@ import runpy
 import sys
 from pathlib import Path
 
+import numpy as np
 import skimage.data
 from PIL import Image
 from support import pretrained_or_skip, psnr
@@ -53,3 +54,24 @@ def test_inpaint(monkeypatch, tmp_path):
         psnr(Image.open(name), skimage.data.coffee()) for name in ("damaged.png", "mended.png")
     )
     assert mended > damaged + 10
+
+
+def test_fine_tune(capsys, monkeypatch, stripes):
+    pretrained_or_skip("afno_atto")
+    monkeypatch.setattr(sys, "argv", ["fine_tune.py", str(stripes), "4"])
+    runpy.run_path(str(DEMOS / "fine_tune.py"))
+    assert float(capsys.readouterr().out.splitlines()[-1].split()[2].rstrip("%")) > 70
+
+
+def test_filters(monkeypatch, in_a_folder):
+    monkeypatch.setattr(sys, "argv", ["filters.py"])
+    runpy.run_path(str(DEMOS / "filters.py"))
+    assert Image.open("filters.png").size == (1300, 800)
+
+
+def test_forecast(capsys, monkeypatch, in_a_folder):
+    np.save("movies.npy", np.random.default_rng(0).normal(size=(4, 6, 8, 8)))
+    monkeypatch.setattr(sys, "argv", ["forecast.py", "movies.npy", "0.005"])
+    runpy.run_path(str(DEMOS / "forecast.py"))
+    assert "persistence" in capsys.readouterr().out
+    assert Image.open("forecast-demo/held-out.gif").n_frames == 4

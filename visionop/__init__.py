@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .api.invert import invert
     from .api.models import load
     from .api.poisson import poisson
+    from .api.preview import preview
     from .api.segment import segment
     from .api.training import train
     from .api.upscale import upscale
@@ -49,6 +50,7 @@ __all__ = [
     "pde",
     "poisson",
     "predict",
+    "preview",
     "replace_attention",
     "segment",
     "spectral",
@@ -64,6 +66,7 @@ _API_MODULES = {
     "load": "models",
     "predict": "fields",
     "darcy": "darcy",
+    "preview": "preview",
     "export": "export",
     "forecast": "forecast",
     "invert": "invert",

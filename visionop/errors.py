@@ -9,6 +9,10 @@ class VisionopError(ValueError):
     """A problem with what the user gave or asked for. The message is one line that names the cause."""
 
 
+class DownloadError(VisionopError):
+    """Weights that are not in the package could not be fetched."""
+
+
 class UnknownOption(VisionopError, TypeError):
     """A `TypeError`, as for any unexpected keyword, that the command line also reports in one line."""
 

@@ -8,7 +8,7 @@ import torch
 from support import SMALL_BACKBONE, randomise, relative_error
 from timm.models import FeatureHookNet, create_feature_extractor, group_parameters
 
-import visionop  # noqa: F401  Registers the models.
+import visionop
 
 PATTERNS = ["fno_*", "afno_*", "ffc_*"]
 NAMES = timm.list_models(PATTERNS)
@@ -153,21 +153,17 @@ def test_script_fx_and_compile(name):
     assert relative_error(torch.compile(model, fullgraph=True, backend="eager")(x), logits) < 1e-5
 
 
-@pytest.mark.parametrize("name", ["afno_atto", "afno_vit_tiny", "fno_sr_tiny", "ffc_resnet18"])
+@pytest.mark.parametrize(
+    "name", ["afno_atto", "afno_vit_tiny", "fno_vit_tiny", "fno_sr_tiny", "ffc_resnet18"]
+)
 def test_onnx_at_other_sizes(name, tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
-    model, free, path = small(name), torch.export.Dim.DYNAMIC, tmp_path / "model.onnx"
-    torch.onnx.export(
-        model,
-        (torch.randn(2, 3, 96, 128),),
-        path,
-        dynamic_shapes=[{0: free, 2: free, 3: free}],
-        verbose=False,
-    )
+    model, path = small(name), tmp_path / "model.onnx"
+    visionop.export(model, path)
     session = onnxruntime.InferenceSession(path)
     for shape in [(1, 3, 227, 65), (3, 3, 512, 640), (1, 3, 20, 3)]:
         x = torch.randn(shape)
-        assert relative_error(session.run(None, {"x": x.numpy()})[0], model(x)) < 1e-4, shape
+        assert relative_error(session.run(None, {"image": x.numpy()})[0], model(x)) < 1e-4, shape
 
 
 @every_family

@@ -56,7 +56,7 @@ def test_a_mistake_gets_one_line(arguments, cause, visionop, stripes):
     assert cause in err
 
 
-def test_no_network_gets_one_line(tmp_path):
+def test_without_a_network_the_demo_does_the_rest_and_says_what_it_left_out(tmp_path):
     with socket.socket() as refusing:  # Bound but not listening.
         refusing.bind(("127.0.0.1", 0))
         environment = os.environ | {
@@ -70,22 +70,24 @@ def test_no_network_gets_one_line(tmp_path):
             capture_output=True,
             text=True,
         )
-    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
-    assert "cannot download the weights of afno_atto" in result.stderr
+    assert (result.returncode, result.stdout.count("left out"), result.stdout.count("\n")) == (0, 1, 6)
+    assert "classify: left out: cannot download the weights of afno_atto" in result.stdout
+    assert Image.open(tmp_path / "visionop-demo" / "demo.png").width > 1000
 
 
 def test_demo(visionop, tmp_path):
     pretrained_or_skip("afno_atto")
     code, out, _ = visionop("demo", "-o", "shown")
-    assert code == 0
-    assert "coffee: espresso" in out
-    assert Image.open(tmp_path / "shown" / "demo.png").width > 1000
+    lines = dict(line.split(": ", 1) for line in out.splitlines()[:-1])
+    assert (code, list(lines)) == (0, ["classify", "segment", "inpaint", "upscale", "pde darcy"])
+    assert "cat" in lines["classify"]
+    assert Image.open(tmp_path / "shown" / "demo.png").width > 1500
 
 
 def test_models(visionop):
     lines = visionop("models")[1].splitlines()
-    assert len(lines) == 26
-    assert [line.split()[0] for line in lines[-4:]] == ["darcy", "inpaint", "nuclei", "upscale"]
+    assert len(lines) == 27
+    assert [line.split()[0] for line in lines[-5:]] == ["darcy", "flow", "inpaint", "nuclei", "upscale"]
     assert "converted from timm/convnext_atto.d2_in1k" in lines[1]
 
 

@@ -5,10 +5,20 @@ from typing import cast
 
 import torch
 import torch.nn.functional as F
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from timm.layers import register_notrace_module, trunc_normal_
 from torch import Tensor, nn
 
 from ..spectral import is_exporting
+
+IMAGENET_CFG = {
+    "input_size": (3, 224, 224),
+    "num_classes": 1000,
+    "interpolation": "bicubic",
+    "mean": IMAGENET_DEFAULT_MEAN,
+    "std": IMAGENET_DEFAULT_STD,
+    "license": "apache-2.0",
+}
 
 
 @register_notrace_module

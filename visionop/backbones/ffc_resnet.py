@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from timm.layers import to_ntuple
 from timm.models import ResNet, build_model_with_cfg, checkpoint_seq, generate_default_cfgs, register_model
 from timm.models._features import feature_take_indices
@@ -11,7 +10,7 @@ from timm.models.resnet import BasicBlock, Bottleneck
 from torch import Tensor, nn
 
 from ..mixers import FFCMixer
-from .common import require_weights
+from .common import IMAGENET_CFG, require_weights
 
 
 class FFCResNet(ResNet):
@@ -101,17 +100,11 @@ def checkpoint_filter_fn(state_dict: dict[str, Tensor], model: FFCResNet) -> dic
     return state_dict
 
 
-_CFG = {
-    "input_size": (3, 224, 224),
+_CFG = IMAGENET_CFG | {
     "pool_size": (7, 7),
-    "num_classes": 1000,
     "crop_pct": 0.875,
-    "interpolation": "bicubic",
-    "mean": IMAGENET_DEFAULT_MEAN,
-    "std": IMAGENET_DEFAULT_STD,
     "first_conv": "conv1",
     "classifier": "fc",
-    "license": "apache-2.0",
 }
 
 default_cfgs = generate_default_cfgs(

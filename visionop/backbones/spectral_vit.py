@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import torch
-from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from timm.layers import (
     ClassifierHead,
     DropPath,
@@ -20,7 +19,7 @@ from torch import Tensor, nn
 
 from .. import spectral
 from ..mixers import AFNOMixer, FNOMixer
-from .common import PatchConv, init_module, require_weights
+from .common import IMAGENET_CFG, PatchConv, init_module, require_weights
 from .fused_mlp import FusedMlp
 from .single_scale import SingleScale
 
@@ -123,17 +122,11 @@ def checkpoint_filter_fn(state_dict: dict[str, Tensor], model: SpectralViT) -> d
 
 
 _WIDTHS = {"tiny": 192, "small": 384, "base": 768}
-_CFG = {
-    "input_size": (3, 224, 224),
+_CFG = IMAGENET_CFG | {
     "pool_size": (14, 14),
-    "num_classes": 1000,
     "crop_pct": 0.9,
-    "interpolation": "bicubic",
-    "mean": IMAGENET_DEFAULT_MEAN,
-    "std": IMAGENET_DEFAULT_STD,
     "first_conv": "patch_embed",
     "classifier": "head.fc",
-    "license": "apache-2.0",
 }
 
 default_cfgs = generate_default_cfgs(

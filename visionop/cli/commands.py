@@ -60,12 +60,11 @@ def demo(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier picture.")] = False,
     device: Device = None,
 ) -> None:
-    """Classify bundled photographs and save the results as a picture."""
+    """Run the four image tasks and Darcy flow on bundled examples, and save the results as one picture."""
     from ..api.demo import draw_demo
 
     path = out / "demo.png" if overwrite else unused_path(out / "demo.png")
-    for name, predictions in draw_demo(path, device).items():
-        print(f"{name}: {predictions[0].label} {predictions[0].probability:.1%}")
+    print(*map(printable, draw_demo(path, device)), sep="\n")
     print(f"Saved {printable(str(path))}")
 
 

@@ -27,6 +27,7 @@ class Run:
         self.checkpoint_path = self.folder / "checkpoint.safetensors"
         self.metrics_path = self.folder / "metrics.json"
         self.curves_path = self.folder / CURVES_NAME
+        self._next_config: Mapping[str, Any] | None = None
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -60,6 +61,10 @@ class Run:
             path.unlink(missing_ok=True)
         _write_json(self.config_path, {"format_version": FORMAT_VERSION, **config})
 
+    def start_at_first_save(self, config: Mapping[str, Any]) -> None:
+        """So that the earlier run outlives one that diverges, crashes or finds the disk full before then."""
+        self._next_config = config
+
     def tidy(self) -> None:
         for path in self._files():
             remove_partial_files(path)
@@ -89,11 +94,17 @@ class Run:
         return tensors, json.loads(metadata["state"])
 
     def write_weights(self, tensors: Mapping[str, Tensor]) -> None:
-        _write_tensors(self.weights_path, tensors, {})
+        with atomic_write(self.weights_path) as file:
+            file.write(_serialised(tensors, {}))
 
     def write_checkpoint(self, tensors: Mapping[str, Tensor], state: Mapping[str, Any]) -> None:
         """Everything that resuming needs goes in one file, so that its parts can never disagree."""
-        _write_tensors(self.checkpoint_path, tensors, {"state": json.dumps(state)})
+        with atomic_write(self.checkpoint_path) as file:
+            file.write(_serialised(tensors, {"state": json.dumps(state)}))
+            file.flush()
+            if self._next_config is not None:
+                self.start(self._next_config)
+                self._next_config = None
 
     def write_metrics(self, history: list[dict[str, float]], finished: bool) -> None:
         _write_json(self.metrics_path, {"finished": finished, "history": history})
@@ -133,7 +144,6 @@ def _read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
         raise VisionopError(f"{path}: damaged ({first_line(error)})") from error
 
 
-def _write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str]) -> None:
+def _serialised(tensors: Mapping[str, Tensor], metadata: dict[str, str]) -> bytes:
     plain = {key: tensor.detach().to("cpu", copy=True).contiguous() for key, tensor in tensors.items()}
-    with atomic_write(path) as file:
-        file.write(safetensors.torch.save(plain, {"format": "pt", **metadata}))
+    return safetensors.torch.save(plain, {"format": "pt", **metadata})

@@ -9,7 +9,8 @@ from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 from timm.models import PretrainedCfg, split_model_name_tag
 from torch import nn
 
-from ..errors import VisionopError, first_line
+from ..errors import DownloadError, VisionopError, first_line
+from .stored import NEEDS_OWN_NETWORK
 
 WEIGHTS_FILE = "model.safetensors"
 HUB_TIMEOUT_SECONDS = 30
@@ -28,9 +29,7 @@ def network_config(name: str) -> PretrainedCfg:
 def create_network(name: str | None, pretrained: bool, **arguments: Any) -> nn.Module:
     """A run that trained the user's own network stores no name."""
     if name is None:
-        raise VisionopError(
-            "this run trained a network of your own; open it with visionop.load(run, network=...)"
-        )
+        raise VisionopError(NEEDS_OWN_NETWORK)
     config = network_config(name)
     if pretrained and not config.has_weights:
         raise VisionopError(f"{name} has no pretrained weights; train it with `visionop train` first")
@@ -59,4 +58,4 @@ def _locate_weights(name: str, repository: str) -> dict[str, str]:
 
 
 def _download_error(name: str, error: Exception) -> VisionopError:
-    return VisionopError(f"cannot download the weights of {name}; check the network ({first_line(error)})")
+    return DownloadError(f"cannot download the weights of {name}; check the network ({first_line(error)})")

@@ -1,12 +1,15 @@
-"""What the image tasks share about the weights that a run starts from."""
+"""What the tasks share about the weights that a run starts from."""
 
-from dataclasses import replace
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from timm.optim import param_groups_weight_decay
 from torch import nn
 
 from ..errors import VisionopError
+from ..files.runs import Run
 from ..mixers import FNOMixer
 
 EARLIER_MODEL, OWN_NETWORK, RANDOM_WEIGHTS = (
@@ -19,9 +22,26 @@ USUAL_TAPS = 7 * 7
 Model = TypeVar("Model", bound=Any)
 
 
-def check_backbone_args(arguments: dict[str, Any]) -> None:
-    if fixed := arguments.keys() & {"in_chans", "num_classes", "features_only"}:
-        raise VisionopError(f"{min(fixed)} is set by the task, not by a backbone argument")
+@dataclass(frozen=True, kw_only=True)
+class BackboneOptions:
+    """The options that the dense image tasks share. `model` is a timm name or a run folder."""
+
+    model: str | None = None
+    backbone_args: dict[str, Any] = field(default_factory=dict)
+    pretrained: bool | None = None
+
+    def __post_init__(self) -> None:
+        if fixed := self.backbone_args.keys() & {"in_chans", "num_classes", "features_only"}:
+            raise VisionopError(f"{min(fixed)} is set by the task, not by a backbone argument")
+
+
+def earlier_model(
+    name: str | None, network: nn.Module | None, kind: type[Model], from_run: Callable[[Run], Model]
+) -> Model | None:
+    """The trained model to start from, if one was given or named. The user's own object stays as it is."""
+    if isinstance(network, kind):
+        return copy.deepcopy(network)
+    return from_run(Run(name)) if name and Run(name).config_path.exists() else None
 
 
 def check_image_size(size: int | None, least: int, most: int) -> None:

@@ -1,7 +1,8 @@
 """Rebuilding any task's model from its run folder."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from torch import nn
 
@@ -9,8 +10,27 @@ from ..console import note
 from ..errors import VisionopError, first_line
 from ..files.runs import Run
 
+NEEDS_OWN_NETWORK = "this run trained a network of your own; open it with visionop.load(run, network=...)"
 Spec = TypeVar("Spec")
 Model = TypeVar("Model", bound=nn.Module)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BackboneSpec:
+    """What the dense image tasks' models all are besides their weights. Fields may only be added.
+
+    Attributes:
+        backbone: A timm name, or None for a network that the user built.
+        origin: Where the weights started.
+        data_id: A digest of the training data, with any that was held out.
+        held_out: Whether some of it served for validation.
+    """
+
+    backbone: str | None
+    backbone_args: dict[str, Any] = field(default_factory=dict)
+    origin: str
+    data_id: str | None = None
+    held_out: bool = False
 
 
 def stored_spec(run: Run, task: str, kind: Callable[..., Spec]) -> Spec:

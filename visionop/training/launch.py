@@ -48,15 +48,16 @@ def launch(
         accelerator.wait_for_everyone()  # Every process has looked at the folder before the first changes it.
         if accelerator.is_main_process:
             run.tidy()
-            if not has_checkpoint:
-                run.start(
-                    {
-                        "task": recipe.task,
-                        "model": job.description,
-                        "has_own_loss": loss is not None,
-                        "options": asdict(settings) | asdict(task_options),
-                    }
-                )
+            config = {
+                "task": recipe.task,
+                "model": job.description,
+                "has_own_loss": loss is not None,
+                "options": asdict(settings) | asdict(task_options),
+            }
+            if overwrite and run.weights_path.exists():
+                run.start_at_first_save(config)
+            elif not has_checkpoint:
+                run.start(config)
         if has_checkpoint:
             trainer.restore()
         try:

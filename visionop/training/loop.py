@@ -3,6 +3,8 @@
 import math
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from accelerate import Accelerator
@@ -36,6 +38,18 @@ def start_processes(device: torch.device) -> Accelerator:
     """
     several = int(os.environ.get("WORLD_SIZE", "1")) > 1
     return Accelerator(cpu=several and device.type == "cpu", device_placement=False)
+
+
+@contextmanager
+def _lone_values_explained() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if "more than 1 value per channel" not in str(error):
+            raise
+        raise VisionopError(
+            "the network's batch norm has a single value to work with; raise --batch-size or --image-size"
+        ) from error
 
 
 class Trainer:
@@ -133,7 +147,7 @@ class Trainer:
             inputs, targets = self.job.curriculum(inputs, targets, position.step, self._progress())
         buffers = [(buffer, buffer.clone()) for buffer in self.model.buffers()]
         in_half = self.dtype != torch.float32 and self._progress() < self.job.half_precision_until
-        with torch.autocast(self.device.type, self.dtype, enabled=in_half):
+        with torch.autocast(self.device.type, self.dtype, enabled=in_half), _lone_values_explained():
             outputs = self.shared_model(inputs)
         # Gradients are averaged over processes, whose shares of the batch may differ by one.
         loss = self.job.loss(outputs.float(), targets) * (

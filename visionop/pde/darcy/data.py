@@ -36,7 +36,7 @@ def darcy_data(
     arrays = cached_arrays(
         f"darcy-{split}-{grid}",
         parameters | physics,
-        lambda: _generate(samples, grid, solver_grid, split, seed),
+        lambda: generate_darcy(samples, grid, solver_grid, split, seed),
     )
     return torch.from_numpy(arrays["x"]).float()[:, None], torch.from_numpy(arrays["y"])[:, None]
 
@@ -62,7 +62,7 @@ def subsample(fields: Tensor, grid: int) -> Tensor:
     return fields[..., ::stride, ::stride]
 
 
-def _generate(samples: int, grid: int, solver_grid: int, split: str, seed: int) -> Arrays:
+def generate_darcy(samples: int, grid: int, solver_grid: int, split: str, seed: int) -> Arrays:
     note(f"Solving {samples} {split} samples at {solver_grid}×{solver_grid}.")
     permeability = torch.empty(samples, grid, grid, dtype=torch.uint8)
     pressure = torch.empty(samples, grid, grid, dtype=torch.float32)

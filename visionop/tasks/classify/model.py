@@ -11,7 +11,7 @@ from ...errors import VisionopError
 from ...files.runs import Run
 from ..networks import create_network, network_config
 from ..pixels import UNIT_RANGE
-from ..stored import load_weights, stored_spec
+from ..stored import NEEDS_OWN_NETWORK, load_weights, stored_spec
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,9 +112,7 @@ def untrained(spec: Spec, network: nn.Module | None = None) -> Classifier:
 
 def build_network(spec: Spec, pretrained: bool) -> nn.Module:
     if spec.backbone is None:
-        raise VisionopError(
-            "this run trained a network of your own; open it with visionop.load(run, network=...)"
-        )
+        raise VisionopError(NEEDS_OWN_NETWORK)
     arguments = {"num_classes": len(spec.labels), "in_chans": spec.channels} | spec.backbone_args
     if network_config(spec.backbone).fixed_input_size:
         arguments.setdefault("img_size", spec.image_size)

@@ -1,6 +1,5 @@
 """The model that a new run starts from, fitted to its data: labels, channels, size and normalisation."""
 
-import copy
 import json
 import math
 import statistics
@@ -17,7 +16,7 @@ from ...errors import VisionopError, first_line
 from ...files.runs import Run
 from ..networks import network_config
 from ..pixels import UNIT_RANGE
-from ..starting import OWN_NETWORK, RANDOM_WEIGHTS, check_image_size, check_no_backbone_options
+from ..starting import OWN_NETWORK, RANDOM_WEIGHTS, check_image_size, check_no_backbone_options, earlier_model
 from .examples import Summary
 from .model import Classifier, Spec, build_network, from_run, read_spec
 
@@ -47,7 +46,7 @@ class Options:
 
 def starting_spec(options: Options, network: nn.Module | None) -> Spec:
     """What can be said before the data has been read."""
-    if _starts_from_a_classifier(options, network):
+    if isinstance(network, Classifier) or Run(options.model).exists():
         check_no_backbone_options(options)
         spec = network.spec if isinstance(network, Classifier) else read_spec(Run(options.model))
         origin = f"an earlier model, from {spec.origin}"
@@ -75,8 +74,7 @@ def starting_model(
     start: Spec, summaries: list[Summary], labels: list[str], options: Options, network: nn.Module | None
 ) -> Classifier:
     spec = replace(start, labels=labels, label_ids=[])
-    if _starts_from_a_classifier(options, network):
-        earlier = copy.deepcopy(network) if isinstance(network, Classifier) else from_run(Run(options.model))
+    if earlier := earlier_model(options.model, network, Classifier, from_run):
         return _inherit(earlier, _normalised_for(spec, summaries, spec.channels))
     config = _timm_config(options, network)
     counts = Counter(len(summary.mean) for summary in summaries)
@@ -87,10 +85,6 @@ def starting_model(
     if network is None:
         return Classifier(build_network(spec, pretrained=spec.origin != RANDOM_WEIGHTS), spec)
     return _adopt(network, spec)
-
-
-def _starts_from_a_classifier(options: Options, network: nn.Module | None) -> bool:
-    return isinstance(network, Classifier) or Run(options.model).exists()
 
 
 def _timm_config(options: Options, network: nn.Module | None) -> PretrainedCfg | None:

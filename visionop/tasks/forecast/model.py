@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ...errors import VisionopError, first_line
 from ...files.runs import Run
 from ...operators.interpolation import resample
-from ..stored import load_weights, stored_spec
+from ..stored import NEEDS_OWN_NETWORK, load_weights, stored_spec
 from .networks import NETWORKS, SpaceTimeFNO
 
 
@@ -139,9 +139,7 @@ def untrained(spec: Spec, network: nn.Module | None = None) -> Forecaster:
     if network is not None:
         return Forecaster(network, spec)
     if spec.network is None:
-        raise VisionopError(
-            "this run trained a network of your own; open it with visionop.load(run, network=...)"
-        )
+        raise VisionopError(NEEDS_OWN_NETWORK)
     channels = len(spec.output_mean)
     try:
         built = NETWORKS[spec.network]((spec.given + 1) * channels, channels, **spec.arguments)

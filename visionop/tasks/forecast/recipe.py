@@ -1,6 +1,5 @@
 """How a forecaster is trained."""
 
-import copy
 import math
 from dataclasses import asdict, replace
 from functools import partial
@@ -16,6 +15,7 @@ from ...files.runs import Run
 from ...training.job import Job, Loss, Recipe
 from ...training.soap import Soap
 from ..operator.recipe import FINE_TUNING_LR, HALF_PRECISION_UNTIL, OWN_NETWORK_LR
+from ..starting import earlier_model
 from .curriculum import Curriculum
 from .model import Forecaster, Spec, from_run, read_spec, untrained
 from .movies import Movies, read_movies
@@ -40,9 +40,9 @@ def prepare(
     """The job of a new run, or of `resumed`, whose weights the loop will then restore."""
     if (network is not None or options.model) and options.shapes_a_network():
         raise VisionopError("a model that is given brings its own network, width, depth and modes")
-    earlier = copy.deepcopy(network) if isinstance(network, Forecaster) else None
-    if options.model and not resumed:
-        earlier = from_run(Run(options.model))
+    earlier = earlier_model(None if resumed else options.model, network, Forecaster, from_run)
+    if options.model and not resumed and not earlier:
+        raise VisionopError(f"{options.model}: not a run folder, as it has no config.json")
     known = read_spec(resumed) if resumed else earlier.spec if earlier else None
     whole = read_movies(data, options.input_name, options.axes, known)
     given, horizon = clip_lengths(whole, options, known)

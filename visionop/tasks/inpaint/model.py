@@ -1,7 +1,6 @@
 """An inpainting network: it corrects a smooth fill, at the scale of the image that it is given."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +8,7 @@ from torch import Tensor, nn
 from ...errors import VisionopError
 from ...files.runs import Run
 from ..decoder import on_whole_strides, pyramid_backbone
-from ..stored import load_weights, stored_spec
+from ..stored import BackboneSpec, load_weights, stored_spec
 from .network import COLOURS, INPUTS, Painter, see_only_colours
 from .pyramid import blurred, push_pull
 
@@ -18,23 +17,14 @@ LEAST_SPREAD = 0.02  # Keeps the rounding of a blank wall from being taken for a
 
 
 @dataclass(frozen=True, kw_only=True)
-class Spec:
+class Spec(BackboneSpec):
     """All that an inpainter is besides its weights. Run folders store it, so fields may only be added.
 
     Attributes:
-        backbone: A timm name, or None for a network that the user built.
         image_size: The side of the training crops, which sets how deep a hole the network is given.
-        origin: Where the weights started.
-        data_id: A digest of the training images, with any that were held out.
-        held_out: Whether some of them served for validation.
     """
 
-    backbone: str | None
-    backbone_args: dict[str, Any] = field(default_factory=dict)
     image_size: int
-    origin: str
-    data_id: str | None = None
-    held_out: bool = False
 
 
 class Corrector(nn.Module):

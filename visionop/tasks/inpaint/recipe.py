@@ -1,7 +1,7 @@
 """How an inpainter is trained."""
 
 import copy
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -19,9 +19,10 @@ from ..starting import (
     EARLIER_MODEL,
     OWN_NETWORK,
     RANDOM_WEIGHTS,
-    check_backbone_args,
+    BackboneOptions,
     check_image_size,
     continued,
+    earlier_model,
     parameter_groups,
 )
 from .crops import Crops
@@ -36,17 +37,14 @@ MIN_IMAGE_SIZE, DEFAULT_IMAGE_SIZE, MAX_IMAGE_SIZE = 32, 96, 1024
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(BackboneOptions):
     """The options of `visionop.train` that belong to inpainting. `image_size` is the side of a crop."""
 
-    model: str | None = None
-    backbone_args: dict[str, Any] = field(default_factory=dict)
-    pretrained: bool | None = None
     image_size: int | None = None
 
     def __post_init__(self) -> None:
         check_image_size(self.image_size, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE)
-        check_backbone_args(self.backbone_args)
+        super().__post_init__()
 
 
 def prepare(
@@ -91,12 +89,10 @@ RECIPE = Recipe("inpaint", Options, prepare, batch_size=BATCH_SIZE)
 
 
 def _starting_model(options: Options, network: nn.Module | None) -> Inpainter:
-    if isinstance(network, Inpainter):
-        return continued(copy.deepcopy(network), options)
+    if earlier := earlier_model(options.model, network, Inpainter, from_run):
+        return continued(earlier, options)
     if network is not None:
         return untrained(Spec(backbone=None, image_size=DEFAULT_IMAGE_SIZE, origin=OWN_NETWORK), network)
-    if options.model and Run(options.model).config_path.exists():
-        return continued(from_run(Run(options.model)), options)
     if not options.model and not options.backbone_args and options.pretrained is not False:
         return continued(from_run(shipped_runs()[INPAINT_MODEL]), options)
     name = options.model or DEFAULT_BACKBONE

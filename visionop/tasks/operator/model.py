@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ...errors import VisionopError, first_line
 from ...files.runs import Run
 from ...operators import FNO, GNO, LNO, MGNO, LinearOperator
-from ..stored import load_weights, stored_spec
+from ..stored import NEEDS_OWN_NETWORK, load_weights, stored_spec
 
 KERNELS: dict[str, type[nn.Module]] = {
     "fourier": FNO,
@@ -102,9 +102,7 @@ def untrained(spec: Spec, network: nn.Module | None = None) -> FieldModel:
     if network is not None:
         return FieldModel(network, spec)
     if spec.kernel is None:
-        raise VisionopError(
-            "this run trained a network of your own; open it with visionop.load(run, network=...)"
-        )
+        raise VisionopError(NEEDS_OWN_NETWORK)
     try:
         built = KERNELS[spec.kernel](len(spec.input_mean), len(spec.output_mean), **spec.arguments)
     except (TypeError, ValueError) as error:

@@ -1,6 +1,5 @@
 """How an operator is trained."""
 
-import copy
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -15,6 +14,7 @@ from ...files.runs import Run
 from ...operators import FNO, LinearOperator, NeuralOperator
 from ...training.job import Job, Loss, Recipe
 from ...training.soap import Soap
+from ..starting import earlier_model
 from .incremental import Incremental
 from .losses import named_loss, relative_errors
 from .model import FieldModel, from_run, read_spec, untrained
@@ -42,9 +42,9 @@ def prepare(
     """The job of a new run, or of `resumed`, whose weights the loop will then restore."""
     if (network is not None or options.model) and options.shapes_a_network():
         raise VisionopError("a model that is given brings its own kernel, width, depth and modes")
-    earlier = copy.deepcopy(network) if isinstance(network, FieldModel) else None
-    if options.model and not resumed:
-        earlier = from_run(Run(options.model))
+    earlier = earlier_model(None if resumed else options.model, network, FieldModel, from_run)
+    if options.model and not resumed and not earlier:
+        raise VisionopError(f"{options.model}: not a run folder, as it has no config.json")
     known = read_spec(resumed) if resumed else earlier.spec if earlier else None
     reading = Reading(options.input_name, options.output_name, options.dims, options.channels)
     whole = read_pairs(data, reading, known)

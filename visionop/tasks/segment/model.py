@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from ...files.scans import Scan
 from ...operators import FNOSeg3D
 from ...spectral import is_exporting
 from ..decoder import EncoderDecoder, on_whole_strides, pyramid_backbone
-from ..stored import load_weights, stored_spec
+from ..stored import BackboneSpec, load_weights, stored_spec
 from .channels import shown
 from .coding import Coding
 from .contrast import Contrast, measure_batch, measure_contrast, soften, stretch
@@ -26,25 +26,20 @@ CENTRE, SPREAD = 0.4, 0.25  # Near what pretrained backbones expect.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Spec:
+class Spec(BackboneSpec):
     """All that a segmenter is besides its weights. Run folders store it, so fields may only be added.
 
+    Its `backbone` may also be `VOLUME_BACKBONE`.
+
     Attributes:
-        backbone: A timm name, `VOLUME_BACKBONE`, or None for a network that the user built.
-        origin: Where the weights started.
         is_colour: Whether the channels are red, green and blue.
         channel: Those that training chose from files with more.
         value_range: For each channel, what becomes 0 and 1; None to measure it in each image.
         grid: The size of a training crop, or of the grid that whole volumes were brought to.
         scale: The factor by which images are resized for the network.
         labels: The fields of a `Coding`.
-        data_id: A digest of the training data, with any that was held out.
-        held_out: Whether some of it served for validation.
     """
 
-    backbone: str | None
-    backbone_args: dict[str, Any] = field(default_factory=dict)
-    origin: str
     channels: int
     is_colour: bool
     channel: list[int | str] | None = None
@@ -52,8 +47,6 @@ class Spec:
     grid: list[int]
     scale: float = 1.0
     labels: dict[str, Any]
-    data_id: str | None = None
-    held_out: bool = False
 
     @property
     def coding(self) -> Coding:

@@ -1,11 +1,10 @@
 """The options of `visionop.train` that belong to segmentation."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 from ...errors import VisionopError
 from ...files.scans import check_axes
-from ..starting import check_backbone_args, check_image_size
+from ..starting import BackboneOptions, check_image_size
 from .coding import KINDS, parse_ignored
 
 AUGMENTATIONS = ("microscope", "crop-flip", "crop", "none")
@@ -15,12 +14,9 @@ MIN_SCALE, MAX_SCALE = 1 / 32, 8
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(BackboneOptions):
     """None leaves the choice to the data. docs/segmentation.md explains each."""
 
-    model: str | None = None
-    backbone_args: dict[str, Any] = field(default_factory=dict)
-    pretrained: bool | None = None
     image_size: int | None = None
     scale: float | None = None
     dims: int | None = None
@@ -37,7 +33,7 @@ class Options:
             if (value := getattr(self, name)) not in (None, *allowed):
                 raise VisionopError(f"{name} must be one of {', '.join(map(str, allowed))}, not '{value}'")
         check_image_size(self.image_size, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE)
-        check_backbone_args(self.backbone_args)
+        super().__post_init__()
         check_scale(self.scale)
         if self.axes is not None:
             check_axes(self.axes)

@@ -12,13 +12,13 @@ from ...errors import VisionopError
 from ...files.runs import Run
 from ...training.job import Job, Loss, Recipe
 from ...training.soap import Soap
-from ..starting import EARLIER_MODEL, parameter_groups
+from ..starting import EARLIER_MODEL, check_no_backbone_options, earlier_model, parameter_groups
 from .dataset import MEMORY_BYTES, Dataset
 from .layouts import Pair, digest, find_layout, hold_out
 from .losses import iou_and_dice, segmentation_loss, tally
-from .model import Segmenter, Spec, read_spec, untrained
+from .model import Segmenter, Spec, from_run, read_spec, untrained
 from .options import Options
-from .starting_point import earlier_model, starting_model
+from .starting_point import starting_model
 from .survey import infer_coding
 
 LR, VOLUME_LR, FINE_TUNING_LR = 2e-3, 1.5e-2, 5e-4
@@ -38,7 +38,9 @@ def prepare(
     resumed: Run | None,
 ) -> Job:
     """The job of a new run, or of `resumed`, whose weights the loop will then restore."""
-    earlier = None if resumed else earlier_model(options, network)
+    earlier = None if resumed else earlier_model(options.model, network, Segmenter, from_run)
+    if earlier:
+        check_no_backbone_options(options)
     layout = find_layout(data, ("train",) if val_data else ("train", "val"))
     pairs = layout.splits.get("train") or layout.splits.get("all")
     if not pairs:

@@ -1,6 +1,5 @@
 """The model that a new run starts from, fitted to its data: channels, classes, size and scale."""
 
-import copy
 import math
 from collections import Counter
 from dataclasses import asdict, replace
@@ -12,26 +11,18 @@ from torch import Tensor, nn
 
 from ...backbones import DEFAULT_BACKBONE
 from ...errors import VisionopError, first_line
-from ...files.runs import Run
 from ..decoder import STRIDE
 from ..networks import network_config
-from ..starting import EARLIER_MODEL, OWN_NETWORK, RANDOM_WEIGHTS, check_no_backbone_options
+from ..starting import EARLIER_MODEL, OWN_NETWORK, RANDOM_WEIGHTS
 from .channels import as_list
 from .coding import Coding
 from .dataset import Summary
-from .model import VOLUME_BACKBONE, Segmenter, Spec, from_run, untrained
+from .model import VOLUME_BACKBONE, Segmenter, Spec, untrained
 from .options import Options
 
 CROP_SIDE, SCENE_CROP_SIDE, MIN_CROP_SIDE = 256, 384, 64
 VOLUME_SIDE, MAX_VOLUME_SIDE = 64, 256
 MAX_MODES = 12
-
-
-def earlier_model(options: Options, network: nn.Module | None) -> Segmenter | None:
-    if not isinstance(network, Segmenter) and not (options.model and Run(options.model).exists()):
-        return None
-    check_no_backbone_options(options)
-    return copy.deepcopy(network) if isinstance(network, Segmenter) else from_run(Run(options.model or ""))
 
 
 def starting_model(

@@ -1,7 +1,7 @@
 """A super-resolution operator: one pass on the input's grid gives a continuous image."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -12,7 +12,7 @@ from ... import spectral
 from ...errors import VisionopError
 from ...files.runs import Run
 from ..networks import create_network
-from ..stored import load_weights, stored_spec
+from ..stored import BackboneSpec, load_weights, stored_spec
 from .sizes import Target
 
 COLOURS, WAVES = 3, 4
@@ -21,21 +21,8 @@ HEAD_GAIN = 0.02  # The detail to add is small beside the features.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Spec:
-    """All that an upscaler is besides its weights. Run folders store it, so fields may only be added.
-
-    Attributes:
-        backbone: A timm name, or None for a network that the user built.
-        origin: Where the weights started.
-        data_id: A digest of the training images, with any that were held out.
-        held_out: Whether some of them served for validation.
-    """
-
-    backbone: str | None
-    backbone_args: dict[str, Any] = field(default_factory=dict)
-    origin: str
-    data_id: str | None = None
-    held_out: bool = False
+class Spec(BackboneSpec):
+    """All that an upscaler is besides its weights. Run folders store it, so fields may only be added."""
 
 
 class CellNetwork(nn.Module):

@@ -1,7 +1,7 @@
 """How an upscaler is trained."""
 
 import copy
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -19,9 +19,10 @@ from ..starting import (
     EARLIER_MODEL,
     OWN_NETWORK,
     RANDOM_WEIGHTS,
-    check_backbone_args,
+    BackboneOptions,
     check_image_size,
     continued,
+    earlier_model,
 )
 from .crops import Crops
 from .losses import batch_loss, log_l1, tally_psnr
@@ -35,17 +36,14 @@ MIN_IMAGE_SIZE, MAX_IMAGE_SIZE = 8, 512
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(BackboneOptions):
     """The options of `visionop.train` that belong to upscaling. `image_size` is the side of an input crop."""
 
-    model: str | None = None
-    backbone_args: dict[str, Any] = field(default_factory=dict)
-    pretrained: bool | None = None
     image_size: int = 32
 
     def __post_init__(self) -> None:
         check_image_size(self.image_size, MIN_IMAGE_SIZE, MAX_IMAGE_SIZE)
-        check_backbone_args(self.backbone_args)
+        super().__post_init__()
 
 
 def prepare(
@@ -89,12 +87,10 @@ RECIPE = Recipe("upscale", Options, prepare, batch_size=BATCH_SIZE)
 
 
 def _starting_model(options: Options, network: nn.Module | None) -> Upscaler:
-    if isinstance(network, Upscaler):
-        return continued(copy.deepcopy(network), options)
+    if earlier := earlier_model(options.model, network, Upscaler, from_run):
+        return continued(earlier, options)
     if network is not None:
         return untrained(Spec(backbone=None, origin=OWN_NETWORK), network)
-    if options.model and Run(options.model).config_path.exists():
-        return continued(from_run(Run(options.model)), options)
     name = options.model or DEFAULT_BACKBONE
     pretrained = options.pretrained
     if pretrained is None:
