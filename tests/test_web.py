@@ -4,6 +4,7 @@ import os
 import re
 import runpy
 import shutil
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,14 @@ QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 def address(tmp_path_factory):
     """Served under settings that would otherwise share the page and report on its use."""
     outward = {"GRADIO_SHARE": "True", "GRADIO_SERVER_NAME": "0.0.0.0", "GRADIO_ANALYTICS_ENABLED": "True"}
+    look_up = socket.getaddrinfo
+
+    def only_here(host, *rest, **options):
+        assert host in ("127.0.0.1", "localhost"), f"looked up {host}"
+        return look_up(host, *rest, **options)
+
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(socket, "getaddrinfo", only_here)
         patch.setattr(
             os, "environ", os.environ | outward | {"GRADIO_TEMP_DIR": str(tmp_path_factory.mktemp("web"))}
         )

@@ -1,4 +1,4 @@
-"""What the four image commands owe their users alike: odd files, odd sizes, and failures that harm nothing."""
+"""What all four image commands owe their users: odd files, odd sizes, and failures that harm nothing."""
 
 import errno
 import json

@@ -185,6 +185,11 @@ def test_a_diverged_run_stops_and_keeps_its_last_good_weights(stripes, tmp_path)
     assert not (tmp_path / "steep" / "model.safetensors").exists()
 
 
+def test_batch_norm_with_a_single_value_is_explained(stripes, tmp_path):
+    with pytest.raises(VisionopError, match="raise --batch-size"):
+        train(stripes, tmp_path / "run", model="test_resnet", backbone_args={}, batch_size=1)
+
+
 def test_an_earlier_run_is_safe(stripes, tmp_path):
     out = tmp_path / "run"
     before = weights(train(stripes, out, epochs=1))
@@ -193,6 +198,7 @@ def test_an_earlier_run_is_safe(stripes, tmp_path):
         ({}, "already holds a run"),
         ({"resume": True}, "started with epochs=1, not 3"),
         ({"overwrite": True, "model": "afno_ato"}, "did you mean afno_atto"),
+        ({"overwrite": True, "lr": 1e30}, "lower learning rate"),
         ({"overwrite": True, "model": out}, "cannot replace the one that it starts from"),
     ]:
         with pytest.raises(VisionopError, match=message):

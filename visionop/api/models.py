@@ -70,7 +70,7 @@ def ready(task: str, model: ModelLike, device: Device) -> Any:
     return _load_once(os.fspath(model), pick_device(device), stamp)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _load_once(model: str, device: torch.device, stamp: object) -> nn.Module:
     return load(model, device)
 

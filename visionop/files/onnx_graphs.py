@@ -36,9 +36,8 @@ def write_onnx(
     import onnxruntime
 
     first, *others = examples
-    with atomic_write(
-        path
-    ) as file:  # Opened first, so that a folder that cannot be written is found at once.
+    # Opened first, so that a folder that cannot be written is found at once.
+    with atomic_write(path) as file:
         with _exporter_errors(), torch.no_grad():
             program = torch.onnx.export(
                 module,

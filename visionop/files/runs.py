@@ -38,7 +38,7 @@ class Run:
     @property
     def metrics(self) -> dict[str, float]:
         """The last validation, which after a finished run is that of the saved weights."""
-        history = _read_json(self.metrics_path)["history"]
+        history = self._read_metrics()["history"]
         return history[-1] if history else {}
 
     def exists(self) -> bool:
@@ -50,7 +50,7 @@ class Run:
         return _is_config(config)
 
     def is_unfinished(self) -> bool:
-        return self.metrics_path.exists() and not _read_json(self.metrics_path)["finished"]
+        return self.metrics_path.exists() and not self._read_metrics()["finished"]
 
     def existing_files(self) -> list[Path]:
         return [path for path in self._files() if path.exists()]
@@ -108,6 +108,12 @@ class Run:
 
     def write_metrics(self, history: list[dict[str, float]], finished: bool) -> None:
         _write_json(self.metrics_path, {"finished": finished, "history": history})
+
+    def _read_metrics(self) -> dict[str, Any]:
+        metrics = _read_json(self.metrics_path)
+        if not isinstance(metrics, dict) or not {"finished", "history"} <= metrics.keys():
+            raise VisionopError(f"{self.metrics_path}: damaged; delete it, as the model does not need it")
+        return metrics
 
     def _files(self) -> list[Path]:
         """In the order of deletion: weights must never outlive the configuration that describes them."""

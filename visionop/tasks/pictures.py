@@ -14,7 +14,7 @@ import numpy as np
 
 from ..console import note, progress_bar
 from ..errors import VisionopError, naming
-from ..files.folders import PLOT_NAMES, find_images
+from ..files.folders import PLOT_NAMES, find_images, split_folders
 from ..files.images import read_rasters
 from ..files.runs import Run
 from .planes import channel_groups, to_unit, value_range
@@ -60,8 +60,9 @@ class TrainingFiles:
     """The `train` and `val` files of a folder. `identity` holds the fields by which a spec recalls them."""
 
     def __init__(self, data: object, val_data: object) -> None:
-        val_data = val_data or named_split(data, "val", "valid", "validation")
-        self.data, files = data, list_files(named_split(data, "train") or data)
+        splits = _splits(data)
+        val_data = val_data or splits.get("val")
+        self.data, files = data, list_files(splits.get("train", data))
         self.identity: dict[str, Any] = {"data_id": digest(files), "held_out": val_data is None}
         self.train, self.val = hold_out(files) if val_data is None else (files, list_files(val_data))
 
@@ -85,11 +86,10 @@ def list_files(data: object) -> list[Path]:
     return files
 
 
-def named_split(data: object, *names: str) -> Path | None:
-    """The first of these subfolders, if `data` is a folder that has been split."""
-    if not isinstance(data, str | os.PathLike) or not (Path(data) / "train").is_dir():
-        return None
-    return next((Path(data) / name for name in names if (Path(data) / name).is_dir()), None)
+def _splits(data: object) -> dict[str, Path]:
+    """Without a training folder, one that is called "test" is just more pictures."""
+    splits = split_folders(Path(data)) if isinstance(data, str | os.PathLike) and Path(data).is_dir() else {}
+    return splits if "train" in splits else {}
 
 
 def hold_out(files: list[Path]) -> tuple[list[Path], list[Path]]:
@@ -105,7 +105,8 @@ def digest(files: list[Path]) -> str:
 
 def files_to_score(data: object, trained_on: str | None) -> tuple[list[Path], str]:
     """And what to call them. Of the files whose digest is `trained_on`, only the held-out ones."""
-    folder = named_split(data, "val", "valid", "validation", "test") or named_split(data, "train") or data
+    splits = _splits(data)
+    folder = splits.get("val") or splits.get("test") or splits.get("train") or data
     files = list_files(folder)
     if digest(files) == trained_on and len(files) > 1:
         return hold_out(files)[1], f"the held-out part of {folder}"

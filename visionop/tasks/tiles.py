@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -21,13 +21,12 @@ class Stretch(NamedTuple):
         return slice(self.core.start - self.context.start, self.core.stop - self.context.start)
 
 
-def tiles(height: int, width: int, side: int, halo: int, step: int) -> list[tuple[Stretch, Stretch]]:
-    """Rows and columns of tiles of like size, with cores of about `side` at most.
+def tiles(shape: Sequence[int], side: int, halo: int, step: int = 1) -> list[tuple[Stretch, ...]]:
+    """Tiles of like size, as a stretch on each axis, with cores of about `side` at most.
 
     Each starts at a multiple of `step`, if `halo` is one, so strides and windows fall as in the whole image.
     """
-    rows, columns = (_stretches(length, side, halo, step) for length in (height, width))
-    return list(itertools.product(rows, columns))
+    return list(itertools.product(*(_stretches(length, side, halo, step) for length in shape)))
 
 
 def _stretches(length: int, side: int, halo: int, step: int) -> list[Stretch]:

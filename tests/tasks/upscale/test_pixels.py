@@ -1,5 +1,7 @@
 """What `visionop.upscale` does to arrays, tensors and Pillow images."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import skimage.data
@@ -13,6 +15,7 @@ from support import grid_points, photo, psnr, relative_error
 import visionop
 from visionop import VisionopError, upscale
 from visionop.tasks.tiles import tiles
+from visionop.tasks.upscale import predict
 
 
 @pytest.mark.parametrize(
@@ -144,7 +147,7 @@ def test_the_same_size_is_the_same_picture_and_a_smaller_one_is_bicubic():
 
 @given(st.integers(1, 900), st.integers(16, 400))
 def test_tiles_cover_each_pixel_once_and_start_on_the_step(length, side):
-    rows = [row for row, _ in tiles(length, 1, side, 16, 8)]
+    rows = [row for row, _ in tiles((length, 1), side, 16, 8)]
     assert [index for row in rows for index in range(length)[row.core]] == list(range(length))
     assert all(row.context.start % 8 == 0 and row.core.stop - row.core.start < side + 8 for row in rows)
 
@@ -155,6 +158,15 @@ def test_tiles_leave_no_seams(scale):
     whole, tiled = (upscale(image, scale, tile=tile) for tile in (0, 48))
     assert psnr(tiled, whole, 1) > 60
     assert np.abs(tiled - whole).max() < 2 / 255
+
+
+def test_the_output_is_made_in_blocks_whose_size_changes_nothing(monkeypatch):
+    image = photo(20, 30) / np.float32(255)
+    whole = upscale(image, 7.3)
+    monkeypatch.setattr(predict, "BLOCK", 50)
+    with mock.patch.object(predict, "synthesise_cells", wraps=predict.synthesise_cells) as synthesis:
+        assert relative_error(upscale(image, 7.3), whole) < 1e-4
+    assert max(span.pixels for call in synthesis.call_args_list for span in call.args[1:]) == 50
 
 
 def test_the_loaded_model_is_the_same_function_on_grids_and_at_points():

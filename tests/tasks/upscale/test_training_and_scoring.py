@@ -11,6 +11,7 @@ from support import photo, relative_error, stored_run_data
 
 import visionop
 from visionop import VisionopError
+from visionop.tasks.pictures import TrainingFiles
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 STORED = Path(__file__).parents[2] / "stored_runs"
@@ -43,6 +44,14 @@ def test_training_from_nothing_beats_bicubic_on_the_held_out_picture(folder, tmp
     (folder / "a.JPG").unlink()
     with pytest.raises(VisionopError, match="other images"):
         visionop.train("upscale", folder, run, resume=True)
+
+
+def test_splits_are_known_by_any_of_their_usual_names(folder):
+    for split, name in ("Training", "a.JPG"), ("Test", "b.png"):
+        (folder / split).mkdir()
+        shutil.copy(folder / name, folder / split)
+    assert TrainingFiles(folder, None).train == [folder / "Training" / "a.JPG"]
+    assert [Path(row.file).name for row in visionop.evaluate("upscale", folder, scale=2).rows] == ["b.png"]
 
 
 def test_by_default_it_fine_tunes_the_shipped_model(folder, tmp_path, monkeypatch):

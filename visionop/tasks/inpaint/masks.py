@@ -84,7 +84,7 @@ def grown(hole: np.ndarray, pixels: float) -> np.ndarray:
     if pixels < 1:
         return hole
     wider, reach = np.zeros_like(hole), math.ceil(pixels)
-    for rows, columns in tiles(len(hole), hole.shape[1], max(TILE, 4 * reach), reach, 1):
+    for rows, columns in tiles(hole.shape, max(TILE, 4 * reach), reach):
         if (part := hole[rows.context, columns.context]).any():
             near = widened_window(bounds(part), reach)
             wider[rows.context, columns.context][near] |= (

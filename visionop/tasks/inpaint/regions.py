@@ -41,7 +41,7 @@ def regions(hole: np.ndarray) -> Iterator[Region]:
         part = hole[top : top + own.shape[0], left : left + own.shape[1]]
         depths = ndimage.distance_transform_cdt(part & own[: part.shape[0], : part.shape[1]])
         side = max(MIN_TILE, TILE_DEPTHS * int(depths.max()))
-        for down, across in tiles(len(depths), depths.shape[1], side, 0, 1):
+        for down, across in tiles(depths.shape, side, 0):
             if (tile := depths[down.core, across.core]).any():
                 yield _region(tile, top + down.core.start, left + across.core.start, hole.shape)
 

@@ -34,7 +34,7 @@ def _by_tiles(model: Inpainter, x: Tensor, hole: Tensor, context: int) -> Tensor
     x, hole = x.clone(), hole.clone()
     near = (..., *extent(hole, context))
     part, unfilled = x[near], hole[near]
-    for rows, columns in tiles(part.shape[2], part.shape[3], TILE, context, 1):
+    for rows, columns in tiles(part.shape[2:], TILE, context):
         around, holes = (one[..., rows.context, columns.context] for one in (part, unfilled))
         todo = torch.zeros_like(holes)
         todo[..., rows.within, columns.within] = unfilled[..., rows.core, columns.core]

@@ -33,9 +33,8 @@ def _class_loss(logits: Tensor, classes: Tensor) -> Tensor:
     overlap = zeros.scatter_add(1, truths, log_right.exp() * counted)
     areas = zeros.scatter_add(1, truths, counted)
     claimed = (log_chances.exp() @ counted[:, :, None])[..., 0]
-    if (
-        logits.shape[1] == 2
-    ):  # Image by image, or a false object in an empty field would cost next to nothing.
+    # Image by image, or a false object in an empty field would cost next to nothing.
+    if logits.shape[1] == 2:
         return cross_entropy + _dice_loss(overlap, claimed, areas).mean()
     is_present = areas.sum(0) > 0
     losses = _dice_loss(overlap.sum(0), claimed.sum(0), areas.sum(0))

@@ -40,9 +40,7 @@ def read_mask(path: Path) -> Mask:
     scan, *others = to_scans(path, keep_indices=True)
     if others:
         raise VisionopError(f"{path}: holds {1 + len(others)} images of different kinds")
-    if (
-        scan.channels > 1 and not scan.is_colour and not scan.stack_axes
-    ):  # Slices that were saved as channels.
+    if scan.channels > 1 and not scan.is_colour and not scan.stack_axes:  # Slices, saved as channels.
         scan = replace(
             scan, pixels=np.moveaxis(scan.pixels, -1, 0)[..., None], stack_axes=UNNAMED, opacity=None
         )

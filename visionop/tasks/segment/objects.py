@@ -4,11 +4,10 @@ The network gives each pixel its depth: the distance to its object's edge, as a 
 distance in that object. Depth falls to zero between objects that touch, and does not change with the scale.
 """
 
-import itertools
-from collections.abc import Iterator
-
 import numpy as np
 from scipy import ndimage
+
+from ..tiles import tiles
 
 FULL_DEPTH = 127
 CORE_DEPTH = 0.6
@@ -72,12 +71,7 @@ def _diagonal(dims: int) -> np.ndarray:
     return np.ones((3,) * dims, bool)
 
 
-def _blocks(shape: tuple[int, ...]) -> Iterator[tuple[tuple[slice, ...], ...]]:
+def _blocks(shape: tuple[int, ...]) -> list[tuple[tuple[slice, ...], ...]]:
     """Each block, the block with a halo, and where the first lies in the second. They bound the memory."""
-    side, halo = BLOCK_SIDE[len(shape)], BLOCK_HALO[len(shape)]
-    for corner in itertools.product(*(range(0, length, side) for length in shape)):
-        yield (
-            tuple(slice(start, start + side) for start in corner),
-            tuple(slice(max(0, start - halo), start + side + halo) for start in corner),
-            tuple(slice(min(start, halo), min(start, halo) + side) for start in corner),
-        )
+    blocks = tiles(shape, BLOCK_SIDE[len(shape)], BLOCK_HALO[len(shape)])
+    return [tuple(zip(*((*stretch, stretch.within) for stretch in block))) for block in blocks]

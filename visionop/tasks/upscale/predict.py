@@ -91,7 +91,7 @@ class Resizer:
             advance(1)
             return
         side = TILE if self.tile is None else self.tile or max(height, width)
-        for rows, columns in tiles(height, width, side, HALO, WINDOW):
+        for rows, columns in tiles((height, width), side, HALO, WINDOW):
             where = rows.context, columns.context
             values = to_unit(plane[where], *limits)
             if opacity is not None:
