@@ -100,7 +100,8 @@ def build():
                 go = gr.Button("Find the nuclei", variant="primary")
             with gr.Row():
                 field, overlay = picture(label="Image"), picture(label="Nuclei")
-            go.click(segment, [source, channel], [overlay, gr.File(label="Labels, table and overlay")])
+            found = [overlay, gr.File(label="Labels, table and overlay")]
+            go.click(segment, [source, channel], found)
         with gr.Tab("Inpaint"):
             go = gr.Button("Fill the painted holes", variant="primary")
             with gr.Row():
@@ -116,13 +117,17 @@ def build():
                     elem_id="painting",
                 )
                 filled = picture(label="Filled")
-            go.click(inpaint, [source, painting], [filled, gr.File(label="At full size")])
+            mended = [filled, gr.File(label="At full size")]
+            go.click(inpaint, [source, painting], mended)
         with gr.Tab("Upscale"):
             with gr.Row(equal_height=True):
                 scale = gr.Slider(1, 8, 2, step=0.1, label="Scale")
                 go = gr.Button("Enlarge", variant="primary")
             both = gr.ImageSlider(label="Bicubic, and visionop", format="png", buttons=[], interactive=False)
-            gr.on([go.click, scale.release], upscale, [source, scale], [both, gr.File(label="At full size")])
+            enlarged = [both, gr.File(label="At full size")]
+            gr.on([go.click, scale.release], upscale, [source, scale], enlarged)
+        everything = [photograph, field, painting, labels, *found, *mended, *enlarged]
+        source.clear(lambda: [None] * len(everything), outputs=everything)
         source.upload(show, source, [photograph, field, painting])
     return page
 

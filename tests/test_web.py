@@ -6,6 +6,7 @@ import runpy
 import shutil
 import socket
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ import tifffile
 from PIL import Image
 from support import dice, nuclei, pretrained_or_skip
 
-gradio = pytest.importorskip("gradio")
+pytest.importorskip("gradio")
 browsers = pytest.importorskip("playwright.sync_api")
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -30,20 +31,17 @@ def address(tmp_path_factory):
         assert host in ("127.0.0.1", "localhost"), f"looked up {host}"
         return look_up(host, *rest, **options)
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(socket, "getaddrinfo", only_here)
-        patch.setattr(
-            os, "environ", os.environ | outward | {"GRADIO_TEMP_DIR": str(tmp_path_factory.mktemp("web"))}
-        )
-        patch.setattr(gradio.networking, "setup_tunnel", lambda *_, **__: pytest.fail("opened a tunnel"))
-        patch.setattr(
-            gradio.analytics, "_do_analytics_request", lambda *_, **__: pytest.fail("sent analytics")
-        )
-        web = runpy.run_path(str(Path(__file__).parents[1] / "demos" / "web.py"))
-        server, url, shared = web["serve"](prevent_thread_lock=True, quiet=True)
-    blocks = server.get_blocks()
-    yield url, shared, blocks
-    blocks.close()
+    with mock.patch.dict(os.environ, GRADIO_TEMP_DIR=str(tmp_path_factory.mktemp("web"))):
+        with (
+            mock.patch.dict(os.environ, outward),
+            mock.patch("socket.getaddrinfo", only_here),
+            mock.patch("gradio.networking.setup_tunnel") as tunnel,
+            mock.patch("gradio.analytics._do_analytics_request") as analytics,
+        ):
+            web = runpy.run_path(str(Path(__file__).parents[1] / "demos" / "web.py"))
+            server, url, _ = web["serve"](prevent_thread_lock=True, quiet=True)
+        yield url, tunnel.call_count + analytics.call_count, server.get_blocks()
+        server.get_blocks().close()
 
 
 @pytest.fixture
@@ -66,9 +64,8 @@ def page(address, tmp_path):
 
 def drop(page, path, tab):
     page.get_by_role("tab", name=tab).click()
-    with page.expect_response(lambda response: "/queue/data" in response.url) as answer:
+    with page.expect_request(lambda request: "/queue/join" in request.url):
         page.locator("#source input[type=file]").set_input_files(path)
-    answer.value.finished()
 
 
 def download(page, name):
@@ -78,9 +75,9 @@ def download(page, name):
 
 
 def test_it_is_served_to_this_computer_only(address):
-    url, shared, blocks = address
+    url, calls_out, blocks = address
     assert url.startswith("http://127.0.0.1:")
-    assert (shared, blocks.server_name, blocks.analytics_enabled) == (None, "127.0.0.1", False)
+    assert (calls_out, blocks.server_name, blocks.analytics_enabled) == (0, "127.0.0.1", False)
 
 
 def test_naming_a_photograph(page, tmp_path):

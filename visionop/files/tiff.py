@@ -70,7 +70,13 @@ def read_tiff_stacks(
                     raster = replace(raster, palette=(page.colormap.T >> 8).astype(np.uint8))
                 rasters.append(replace(raster, metadata=tiff_metadata(file, part, index, _axes(part))))
                 continue
-            pages = list(read_pages([page.index for page in getattr(part, "pages", None) or [part]]))
+            indices = [page.index for page in getattr(part, "pages", None) or [part]]
+            has_palette = page.photometric == PHOTOMETRIC.PALETTE and page.samplesperpixel == 1
+            pages = list(read_pages(indices[:1] if has_palette else indices))
+            if has_palette and len(indices) > 1:  # Pillow loses a palette that the pages share.
+                colours = np.stack([_in_colour(file.pages[index].aspage()) for index in indices])
+                is_grey = pages[0].pixels.shape[-1] == 1 and not np.ptp(colours, axis=-1).any()
+                pages = [replace(pages[0], pixels=each[..., : 1 if is_grey else 3]) for each in colours]
             stack = [size for axis, size in zip(part.axes, part.shape) if axis not in "YXS"]
             pixels = np.stack([page.pixels for page in pages]).reshape(*stack, *pages[0].pixels.shape)
             kept = pages[0].metadata
@@ -78,6 +84,10 @@ def read_tiff_stacks(
                 kept = converted_metadata(tiff_metadata(file, part, index, part.axes), pixels.shape[-1])
             rasters.append(replace(pages[0], pixels=pixels, metadata=kept))
     return rasters
+
+
+def _in_colour(page: Any) -> np.ndarray:
+    return turn_upright((page.colormap.T >> 8).astype(np.uint8).take(page.asarray(), 0), _orientation(page))
 
 
 def _check_whole(file: tifffile.TiffFile) -> None:

@@ -148,3 +148,10 @@ def test_one_file_of_an_ome_set_gives_its_own_pages():
     with tifffile.TiffFile(upscale("1.ome.tif", 2, out="out.tif")) as file:
         assert np.array_equal(file.asarray(), [upscale(page, 2) for page in pixels[1]])
         assert 'PhysicalSizeX="0.25"' in file.ome_metadata
+
+
+def test_pages_that_share_a_palette_all_get_its_colours():
+    table = np.random.default_rng(0).integers(0, 256, (256, 3), np.uint8)
+    indices = stack(5, 6, 7, dtype=np.uint8)
+    tifffile.imwrite("a.tif", indices, photometric="palette", colormap=table.T * np.uint16(257))
+    assert np.array_equal(upscale("a.tif", 1), table[indices])

@@ -42,11 +42,14 @@ def save_for_timm(classifier: Classifier, folder: Path) -> nn.Module:
     labels: dict[str, Any] = {"label_names": spec.label_ids or spec.labels}
     if spec.label_ids:
         labels["label_descriptions"] = dict(zip(spec.label_ids, spec.labels))
-    with tempfile.TemporaryDirectory() as scratch:
+    with (
+        atomic_write(folder / FILE_NAMES[0]) as weights,
+        atomic_write(folder / FILE_NAMES[1]) as config,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
         save_for_hf(classifier.network, scratch, labels, safe_serialization=True, data_config=preprocessing)
         reopened = timm.create_model(f"local-dir:{scratch}", pretrained=True).eval()
-        with atomic_write(folder / FILE_NAMES[0]) as weights, atomic_write(folder / FILE_NAMES[1]) as config:
-            for file, name in zip((weights, config), FILE_NAMES):
-                file.write(Path(scratch, name).read_bytes())
-                file.flush()
+        for file, name in zip((weights, config), FILE_NAMES):
+            file.write(Path(scratch, name).read_bytes())
+            file.flush()
     return reopened

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ...files.scans import Scan
 from ...operators import FNOSeg3D
 from ...spectral import is_exporting
 from ..decoder import EncoderDecoder, on_whole_strides, pyramid_backbone
+from ..sizes import scaled_side
 from ..stored import BackboneSpec, load_weights, stored_spec
 from .channels import shown
 from .coding import Coding
@@ -117,7 +119,7 @@ class Segmenter(nn.Module):
         """From standardised values of any size, seen at `scale` times that size."""
         size = list(x.shape[2:])
         if scale != 1:
-            x = resized(x, [torch.sym_max(1, round(side * scale)) for side in size], scale < 1)
+            x = resized(x, [scaled_side(side, Fraction(str(scale))) for side in size], scale < 1)
         y = on_whole_strides(self.network, x) if self.spec.dims == 2 else self.network(x)
         return y if scale == 1 else resized(y, size, scale > 1)
 

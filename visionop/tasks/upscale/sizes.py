@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
-from torch import sym_max
 
 from ...errors import VisionopError
 from ...files.raster import Extent, check_size
+from ..sizes import scaled_side
 
 Scale = float | Sequence[float]
 
@@ -23,11 +23,8 @@ class Target:
         self.size = None if size is None else _checked_size(size)
 
     def of(self, width: int, height: int) -> tuple[int, int]:
-        """(width, height), rounded to the nearest pixel with halves up, and never under one."""
-        across, down = self.size or (
-            sym_max(1, (2 * side * factor.numerator + factor.denominator) // (2 * factor.denominator))
-            for side, factor in zip((width, height), self.scale or ())
-        )
+        """(width, height)"""
+        across, down = self.size or map(scaled_side, (width, height), self.scale or ())
         return across, down
 
     def admit(self, extents: Sequence[Extent]) -> None:
