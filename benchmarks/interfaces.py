@@ -22,15 +22,16 @@ from sample_files import SCALE, Samples, training_data
 from timing import print_hardware, print_header, print_row, race
 
 import visionop
-from visionop.cli.allocator import keep_freed_memory
+from visionop.api.inference import DEFAULT_MODELS
+from visionop.cli.allocator import keep_freed_memory, stop_collecting_imports
 from visionop.cli.commands import app
 from visionop.training.batches import Batches
 
 TASKS = "classify", "segment", "inpaint", "upscale"
 SMALL, MEDIUM, LARGE = (320, 240), (1164, 860), (3680, 2720)  # The last two are 1 and 10 megapixels.
 FOLDER_SIDES, MEMORY_SIDES = (96, 448), (32, 256)
-TURNS = 10  # The folder and the bare model take turns, a part of the images at a time.
-TRAINING_SECONDS = 12
+TURNS = 9  # The folder and the bare model take turns, a part of the images at a time.
+TRAINING_SECONDS = 10
 
 
 def python(*arguments: object) -> None:
@@ -83,21 +84,29 @@ def large(task: str, samples: Samples) -> list[object]:
 
 def folder(task: str, samples: Samples, count: int = 500) -> list[object]:
     """The bare model gets tensors that are ready in memory, and keeps no result."""
-    model = visionop.load(visionop.api.inference.DEFAULT_MODELS[task])
-    totals, sizes = np.zeros(3), iter(np.random.default_rng(0).integers(*FOLDER_SIDES, (count, 2)).tolist())
+    model = visionop.load(DEFAULT_MODELS[task])
+
+    @torch.inference_mode()
+    def bare(inputs: list[tuple[Any, ...]]) -> None:
+        for arguments in inputs:
+            model(*arguments)
+
+    def from_python(sources: list[Path]) -> object:
+        if task == "classify":
+            return visionop.classify(sources, device="cpu")
+        return [call(task, source, samples) for source in sources]
+
+    totals, sizes = np.zeros(3), np.random.default_rng(0).integers(*FOLDER_SIDES, (count, 2))
     call(task, samples.write("first", *SMALL), samples)
-    for turn in range(TURNS):
-        sources = [samples.write(f"{turn}/{turn}-{i}", *next(sizes)) for i in range(count // TURNS)]
-        inputs = samples.tensors(sources)
-        with torch.inference_mode():
-            bare = clocked(lambda: [model(*each) for each in inputs])  # noqa: B023
-        looped = (
-            partial(visionop.classify, sources, device="cpu")
-            if task == "classify"
-            else lambda: [call(task, source, samples) for source in sources]  # noqa: B023
-        )
-        whole = partial(after_start_up, command(task, sources[0].parent, samples))
-        totals += bare, clocked(looped), clocked(whole)
+    for turn, part in enumerate(np.array_split(sizes, TURNS)):
+        sources = [samples.write(f"{turn}/{turn}-{i}", *size) for i, size in enumerate(part.tolist())]
+        runners = [
+            partial(bare, samples.tensors(sources)),
+            partial(from_python, sources),
+            partial(after_start_up, command(task, sources[0].parent, samples)),
+        ]
+        for index in np.roll(range(3), turn):  # The first to meet a size prepares torch's kernels for it.
+            totals[index] += clocked(runners[index])
     return [*(count / totals).tolist(), f"{totals[0] / totals[2]:.0%}"]
 
 
@@ -153,6 +162,7 @@ def main() -> None:
     options = parser.parse_args()
     print_hardware("cpu")
     keep_freed_memory()  # As the command does, and so for the bare model too.
+    stop_collecting_imports()
     for name in options.parts:
         measure, columns = PARTS[name]
         print_header(name.title(), *columns)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -12,7 +13,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 def note(message: str) -> None:
     if is_first_process():
-        print(printable(message), file=sys.stderr, flush=True)
+        print(printable(message) + "\n", end="", file=sys.stderr, flush=True)  # One write, for threads.
 
 
 def report(error: object) -> None:
@@ -25,7 +26,9 @@ def printable(text: str) -> str:
 
 
 def progress_bar() -> Progress:
+    """Only the main thread's are drawn, as bars must end in the reverse of the order in which they began."""
     console = Console(stderr=True)
+    is_seen = is_first_process() and threading.current_thread() is threading.main_thread()
     return Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -36,7 +39,7 @@ def progress_bar() -> Progress:
         transient=True,
         refresh_per_second=2,
         redirect_stdout=False,
-        disable=not is_first_process() or not (console.is_terminal or console.is_jupyter),
+        disable=not is_seen or not (console.is_terminal or console.is_jupyter),
     )
 
 

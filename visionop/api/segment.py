@@ -25,6 +25,7 @@ from ..tasks.segment.channels import Channel
 from ..tasks.segment.measure import FIRST_COLUMNS, measure
 from ..tasks.segment.overlay import draw_overlay, overlay_palette
 from ..tasks.segment.predict import Predictor
+from .many_files import Result, each_result
 from .models import Device, ModelLike, ready
 
 PathLike = str | os.PathLike[str]
@@ -95,13 +96,13 @@ def table_path(out: Path) -> Path:
 
 def segment_files(
     inputs: Sequence[Path], out: Path, predictor: Predictor, overlay: bool, overwrite: bool
-) -> Iterator[dict[str, Any]]:
-    """Segment files and folders into `out`, and yield what became of each. One that fails stops no other."""
+) -> Iterator[Result]:
+    """Segment files and folders into `out`, and yield what became of each."""
     plan = plan_outputs(inputs, out, overwrite, MASKS)
     table = table_path(out)
     if predictor.instances:
         check_free(table, None, overwrite)
-    tables: list[Table] = []
+    tables: dict[Path, list[Table]] = {}
     rewritten: set[str] = set()
     taken = {path.resolve() for path in (*plan, *plan.values()) if isinstance(path, Path)}
 
@@ -111,39 +112,34 @@ def segment_files(
             raise VisionopError(f"{path}: is also the name of another result; do one of them apart")
         return path
 
+    def save(source: Path, path: Path) -> Result:
+        picture = claim(path.with_name(stem_of(path) + "_overlay.png")) if overlay else None
+        scans = _read(predictor, source)
+        may_choose = not names_a_file(out) and path.suffix == ".png"
+        if may_choose and not is_one_plane(scans):
+            path, may_choose = claim(path.with_suffix(".tif")), False
+        check_holds(path, scans)
+        maps = _predict(predictor, scans, source)
+        if may_choose and maps[0].values.itemsize > 2:
+            path = claim(path.with_suffix(".tif"))
+        write_label_maps(path, maps)
+        result: Result = {"out": str(path)}
+        if predictor.instances:
+            name = f"./{path.relative_to(table.parent).as_posix()}"
+            tables[source] = _tables(predictor, maps, source, labels=name)
+            rewritten.add(name)
+            result["objects"] = sum(int(each.values.max()) for each in maps)
+        if picture:
+            _write_overlay(picture, predictor, maps[0])
+            result["overlay"] = str(picture)
+        return result
+
     try:
-        with progress_share("Images", len(plan), shown=len(plan) > 1) as advance:
-            for source, path in plan.items():
-                try:
-                    if isinstance(path, VisionopError):
-                        raise path
-                    picture = claim(path.with_name(stem_of(path) + "_overlay.png")) if overlay else None
-                    scans = _read(predictor, source)
-                    may_choose = not names_a_file(out) and path.suffix == ".png"
-                    if may_choose and not is_one_plane(scans):
-                        path, may_choose = claim(path.with_suffix(".tif")), False
-                    check_holds(path, scans)
-                    maps = _predict(predictor, scans, source)
-                    if may_choose and maps[0].values.itemsize > 2:
-                        path = claim(path.with_suffix(".tif"))
-                    write_label_maps(path, maps)
-                    result: dict[str, Any] = {"out": str(path)}
-                    if predictor.instances:
-                        name = f"./{path.relative_to(table.parent).as_posix()}"
-                        tables += _tables(predictor, maps, source, labels=name)
-                        rewritten.add(name)
-                        result["objects"] = sum(int(each.values.max()) for each in maps)
-                    if picture:
-                        _write_overlay(picture, predictor, maps[0])
-                        result["overlay"] = str(picture)
-                except VisionopError as error:
-                    result = {"error": str(error)}
-                scans, maps = [], []  # Or two large images would be held at once.
-                yield {"file": str(source)} | result
-                advance(1)
+        yield from each_result(plan, save)
     finally:  # After Ctrl-C too, the table matches the label images that were saved.
         if tables:
-            write_tables(table, [_still_true(table, rewritten), *tables], FIRST_COLUMNS)
+            in_order = [each for source in plan for each in tables.get(source, [])]
+            write_tables(table, [_still_true(table, rewritten), *in_order], FIRST_COLUMNS)
 
 
 def _still_true(table: Path, rewritten: set[str]) -> Table:

@@ -5,12 +5,13 @@ import sys
 
 from ..console import report
 from ..errors import VisionopError
-from .allocator import keep_freed_memory
+from .allocator import keep_freed_memory, stop_collecting_imports
 from .commands import app
 
 
 def main() -> None:
     keep_freed_memory()
+    stop_collecting_imports()
     # Their failures reach the user as one line of ours.
     for library in ("huggingface_hub", "imagecodecs", "tifffile"):
         logging.getLogger(library).setLevel(logging.CRITICAL)

@@ -1,16 +1,14 @@
 """Saying what became of each file in a batch."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 import typer
 
-from ..console import printable, progress_share, report
+from ..api.many_files import Result, each_result
+from ..console import printable, report
 from ..errors import VisionopError
-
-Result = dict[str, Any]
 
 
 def print_results(results: Iterable[Result], as_json: bool, line: Callable[[Result], str]) -> list[Result]:
@@ -28,21 +26,9 @@ def print_results(results: Iterable[Result], as_json: bool, line: Callable[[Resu
 
 
 def save_each(
-    plan: dict[Path, Path | VisionopError], save: Callable[[Path, Path], object], as_json: bool
+    plan: dict[Path, Path | VisionopError], save: Callable[[Path, Path], Path], as_json: bool
 ) -> None:
-    """Call `save` with each image and the path of its result. One failure does not stop the others."""
-
-    def results() -> Iterator[Result]:
-        with progress_share("Images", len(plan), shown=len(plan) > 1) as advance:
-            for source, path in plan.items():
-                try:
-                    if isinstance(path, VisionopError):
-                        raise path
-                    save(source, path)
-                    yield {"file": str(source), "out": str(path)}
-                except VisionopError as error:
-                    yield {"file": str(source), "error": str(error)}
-                advance(1)
-
-    if any("error" in result for result in print_results(results(), as_json, "Saved {out}".format_map)):
+    """`save` takes each image and the path of its result, and returns that path."""
+    results = each_result(plan, lambda source, path: {"out": str(save(source, path))})
+    if any("error" in result for result in print_results(results, as_json, "Saved {out}".format_map)):
         raise typer.Exit(1)

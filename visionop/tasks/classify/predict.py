@@ -1,6 +1,7 @@
 """Running a classifier on images."""
 
 import itertools
+import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from ...errors import VisionopError
 from ...files.images import ImageLike
+from ...overlap import WORKERS, overlapped
 from .model import Classifier, Spec
 from .views import centre_view, check_brightness, check_fit, load_reduced
 
@@ -28,11 +30,23 @@ def probabilities(classifier: Classifier, images: Iterable[ImageLike]) -> Iterat
     spec, device = classifier.spec, classifier.mean.device
     batch_size = max(1, BATCH_PIXELS.get(device.type, ACCELERATOR_BATCH_PIXELS) // spec.image_size**2)
     remaining = iter(images)
+    batches = iter(lambda: list(itertools.islice(remaining, batch_size)), [])
+    readers = torch.get_num_threads() // WORKERS
+
+    def rows_of(batch: list[ImageLike]) -> list[Tensor | VisionopError]:
+        views = list(
+            (pool.map if min(len(batch), readers) > 1 else map)(_view, batch, itertools.repeat(spec))
+        )
+        rows = iter(_run(classifier, [view for view in views if isinstance(view, Tensor)]))
+        return [next(rows) if isinstance(view, Tensor) else view for view in views]
+
+    def runs_alone(batch: list[ImageLike]) -> bool:
+        """Images in memory have nothing to read, and a last, short batch has no other to overlap with."""
+        return len(batch) < max(2, batch_size) or not isinstance(batch[0], str | os.PathLike)
+
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        while batch := list(itertools.islice(remaining, batch_size)):
-            views = list((pool.map if len(batch) > 1 else map)(_view, batch, itertools.repeat(spec)))
-            rows = iter(_run(classifier, [view for view in views if isinstance(view, Tensor)]))
-            yield from (next(rows) if isinstance(view, Tensor) else view for view in views)
+        for rows in overlapped(rows_of, batches, runs_alone):
+            yield from rows
 
 
 def likeliest(row: Tensor | VisionopError, labels: list[str], top: int) -> list[Prediction]:

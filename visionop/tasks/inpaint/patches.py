@@ -1,5 +1,7 @@
 """Covering holes with known patches that look like what has been filled in."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -34,13 +36,18 @@ def match(colours: Tensor, energies: Tensor, known: Tensor) -> tuple[Tensor, Ten
     # each turn makes the places that it took dearer for the next.
     signs = torch.ones_like(offers[0])
     signs[0] = CONTRAST_WEIGHT - 1
-    lengths, uses, chosen = offers**2 @ signs, torch.zeros_like(known), []
-    for some in wishes.chunk(max(TURNS, len(wishes) // TARGETS_AT_ONCE)):
-        wear = F.avg_pool2d(uses, STEP + 1, 1, STEP // 2, divisor_override=1)[0, 0, *sources.T]
+    lengths, width, chosen = offers**2 @ signs, known.shape[3] + STEP, []
+    prices = known.new_ones((known.shape[2] + STEP) * width)  # Of each cell, with a margin, row by row.
+    places, around = sources[:, 0] * width + sources[:, 1], torch.arange(STEP + 1, device=known.device)
+    centres, around = places + STEP // 2 * (width + 1), (around[:, None] * width + around).flatten()
+    turn = math.ceil(len(wishes) / max(TURNS, len(wishes) // TARGETS_AT_ONCE))
+    for some in wishes.split(turn * max(1, TARGETS_AT_ONCE // turn)):
         distances = torch.addmm(lengths, some * signs, offers.T, alpha=-2).add_((some**2 @ signs)[:, None])
-        chosen.append(sources[distances.mul_(1 + WEAR * wear).min(1).indices])
-        uses[0, 0, *chosen[-1].T] += 1
-    return targets, torch.cat(chosen)
+        for rows in distances.split(turn):
+            chosen.append(rows.mul_(prices[centres]).min(1).indices)
+            worn = (places[chosen[-1].unique(), None] + around).flatten()
+            prices.index_put_((worn,), prices.new_tensor(WEAR), accumulate=True)
+    return targets, sources[torch.cat(chosen)]
 
 
 def _describe(colours: Tensor, grain: Tensor, corners: Tensor) -> Tensor:
