@@ -45,7 +45,7 @@ def model_flow(model: FieldModel) -> Flow:
     waves = initial_vorticity(torch.eye(UNKNOWNS), MODEL_GRID).flatten(1).to(device)
     force = forcing(MODEL_GRID).to(device)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def flow(z: Tensor) -> Tensor:
         start = (z.to(device) @ waves).view(-1, MODEL_GRID, MODEL_GRID)
         return model(torch.stack([start, force.expand_as(start)], 1))[:, 0]
