@@ -25,7 +25,8 @@ outputs = {}
 hooks = [
     mixer.register_forward_hook(lambda mixer, _, y: outputs.update({mixer: y.clone()})) for mixer in mixers
 ]
-image = torch.tensor(skimage.data.astronaut()).permute(2, 0, 1)[None].div(255).requires_grad_()
+colours = torch.tensor(skimage.data.astronaut()).permute(2, 0, 1)
+image = colours[None, torch.arange(model.spec.channels) % 3].div(255).requires_grad_()
 model(image)
 for hook in hooks:
     hook.remove()
@@ -42,8 +43,8 @@ for (*panels, last), mixer in zip(rows, mixers):
     strongest = filters.flatten(1).norm(dim=1).topk(CHANNELS).indices
     for axes, values in zip(panels, filters[strongest]):
         reach = float(values.abs().max())
-        colours = SymLogNorm(reach / 1000, vmin=-reach, vmax=reach)
-        axes.imshow(values, cmap="RdBu_r", norm=colours)
+        scale = SymLogNorm(reach / 1000, vmin=-reach, vmax=reach)
+        axes.imshow(values, cmap="RdBu_r", norm=scale)
     panels[0].set_ylabel(f"{mixer.dim} channels")
 
     # The receptive field: how strongly each pixel moves the token at the centre.

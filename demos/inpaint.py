@@ -9,6 +9,8 @@ import visionop
 
 if len(sys.argv) == 3:
     image, mask = sys.argv[1:]
+elif len(sys.argv) > 1:
+    sys.exit("Give an image and its mask, which is white where the holes are.")
 else:
     image = Image.fromarray(skimage.data.coffee())
     mask = Image.new("L", image.size)

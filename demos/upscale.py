@@ -3,13 +3,13 @@
 import sys
 
 import skimage.data
-from PIL import Image, ImageOps
+from PIL import Image
 
 import visionop
 
 if len(sys.argv) > 1:
-    small = ImageOps.exif_transpose(Image.open(sys.argv[1]))
-    small = small if small.mode == "I;16" else small.convert("RGB")
+    # In 8 bits, for the sheet. Given the path itself, `upscale` keeps the depth.
+    small = visionop.preview(sys.argv[1])
 else:
     small = Image.fromarray(skimage.data.astronaut()).resize((192, 192))
 scale = float(sys.argv[2]) if len(sys.argv) > 2 else 3.5

@@ -31,6 +31,7 @@ def explained(task):
             return task(Path(path), *settings)
         except visionop.VisionopError as error:
             message = str(error).replace(f"{Path(path).parent}/", "")
+            message = message.replace("--channel", "Channel").replace("--axes", "Axes")  # The page's boxes.
             raise gr.Error(html.escape(message), print_exception=False) from None
 
     return run
@@ -57,11 +58,12 @@ def classify(path):
 
 
 @explained
-def segment(path, channel):
+def segment(path, channel, axes):
     out = result_path(path, "nuclei")
     overlay, table = out.with_name("overlay.png"), out.with_suffix(".csv")
     chosen = int(channel) if channel.isdecimal() else channel or None
-    visionop.segment(path, instances=True, channel=chosen, out=out, overlay=overlay, table=table)
+    saving = {"out": out, "overlay": overlay, "table": table}
+    visionop.segment(path, instances=True, channel=chosen, axes=axes or None, **saving)
     return shown(overlay), [str(out), str(table), str(overlay)]
 
 
@@ -84,6 +86,7 @@ def upscale(path, scale):
 
 def build():
     picture = functools.partial(gr.Image, format="png", height=SHOWN_HEIGHT, buttons=[], interactive=False)
+    setting = functools.partial(gr.Textbox, show_label=False, container=False)
     with gr.Blocks(title="visionop", analytics_enabled=False, delete_cache=(3600, 86400)) as page:
         gr.Markdown("# visionop\nDrop in an image, then pick a task. Everything runs on this computer.")
         source = gr.File(label="Image", height=140, elem_id="source")
@@ -94,14 +97,13 @@ def build():
             go.click(classify, source, labels)
         with gr.Tab("Segment"):
             with gr.Row(equal_height=True):
-                channel = gr.Textbox(
-                    show_label=False, container=False, placeholder="Channel, if it has several"
-                )
+                channel = setting(placeholder="Channel, if it has several")
+                axes = setting(placeholder="Axes, such as CYX, if the file names none")
                 go = gr.Button("Find the nuclei", variant="primary")
             with gr.Row():
                 field, overlay = picture(label="Image"), picture(label="Nuclei")
             found = [overlay, gr.File(label="Labels, table and overlay")]
-            go.click(segment, [source, channel], found)
+            go.click(segment, [source, channel, axes], found)
         with gr.Tab("Inpaint"):
             go = gr.Button("Fill the painted holes", variant="primary")
             with gr.Row():
@@ -128,7 +130,7 @@ def build():
             gr.on([go.click, scale.release], upscale, [source, scale], enlarged)
         everything = [photograph, field, painting, labels, *found, *mended, *enlarged]
         source.clear(lambda: [None] * len(everything), outputs=everything)
-        source.upload(show, source, [photograph, field, painting])
+        source.upload(show, source, [photograph, field, painting], show_progress="hidden")
     return page
 
 

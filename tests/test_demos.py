@@ -3,7 +3,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import skimage.data
+import tifffile
 from PIL import Image
 from support import pretrained_or_skip, psnr
 
@@ -22,6 +24,13 @@ def test_upscale(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "argv", ["upscale.py"])
     runpy.run_path(str(DEMOS / "upscale.py"))
     assert Image.open("lanczos-and-visionop.png").size == (1344, 672)
+
+
+def test_upscale_shows_a_float_image(monkeypatch, in_a_folder):
+    tifffile.imwrite("field.tif", np.linspace(0, 1, 400, dtype=np.float32).reshape(20, 20))
+    monkeypatch.setattr(sys, "argv", ["upscale.py", "field.tif", "2"])
+    runpy.run_path(str(DEMOS / "upscale.py"))
+    assert np.mean(Image.open("lanczos-and-visionop.png")) == pytest.approx(127.5, abs=2)
 
 
 def test_learn_an_operator(capsys):

@@ -96,6 +96,18 @@ def test_finding_nuclei_in_a_dim_16_bit_file(page, tmp_path):
     assert dice(tifffile.imread(download(page, "field-nuclei.tif")), labels) > 0.85
 
 
+def test_a_doubtful_file_is_settled_on_the_page(page, tmp_path):
+    field, labels = nuclei(128, 160, count=10)
+    tifffile.imwrite(tmp_path / "two.tif", np.stack([0 * field, field]))
+    drop(page, tmp_path / "two.tif", "Segment")
+    page.get_by_role("button", name="Find the nuclei").click()
+    browsers.expect(page.get_by_text("Axes CYX or Axes ZYX")).to_be_visible(timeout=60_000)
+    page.get_by_placeholder("Axes").fill("CYX")
+    page.get_by_placeholder("Channel").fill("1")
+    page.get_by_role("button", name="Find the nuclei").click()
+    assert dice(tifffile.imread(download(page, "two-nuclei.tif")), labels) > 0.85
+
+
 def test_painting_a_hole_changes_that_place_alone(page, tmp_path):
     photograph = np.asarray(Image.fromarray(skimage.data.coffee()).resize((1800, 1200)))
     Image.fromarray(photograph).save(tmp_path / "cup.png")
@@ -124,5 +136,5 @@ def test_sliding_the_scale(page, tmp_path):
 
 def test_a_bad_file_gets_its_message_as_text(page, tmp_path):
     (tmp_path / "a&amp;b.png").write_text("not a picture")
-    drop(page, tmp_path / "a&amp;b.png", "Classify")
+    drop(page, tmp_path / "a&amp;b.png", "Inpaint")
     browsers.expect(page.get_by_text(re.compile(r"^a\S*b.png: not an image"))).to_be_visible()

@@ -5,10 +5,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from functools import partial
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from .overlap import stop_if_abandoned
 
 
 def note(message: str) -> None:
@@ -47,8 +48,14 @@ def progress_bar() -> Progress:
 def progress_share(description: str, total: float, shown: bool = True) -> Iterator[Callable[[float], None]]:
     """A bar, and the function that moves it on by a part of `total`."""
     bar = progress_bar()
+    task = bar.add_task(printable(description), total=total)
+
+    def advance(part: float) -> None:
+        stop_if_abandoned()
+        bar.advance(task, part)
+
     with bar if shown else nullcontext():
-        yield partial(bar.advance, bar.add_task(printable(description), total=total))
+        yield advance
 
 
 def is_first_process() -> bool:

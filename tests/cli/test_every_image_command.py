@@ -106,6 +106,27 @@ def test_calls_from_several_threads_give_the_same_results(task):
     assert all(map(np.array_equal, together, map(CALLS[task], images)))
 
 
+@every_writer
+def test_a_folder_gives_the_files_of_lone_calls(task, visionop):
+    names = [f"{index}.png" for index in range(5)]
+    for index, name in enumerate(names):
+        add_photograph(name)
+        Image.fromarray(np.roll(photo(), 9 * index, 1)).save(Path("in", name))
+        visionop(*COMMANDS[task], Path("in", name))
+    alone = files()
+    shutil.rmtree("out")
+    assert visionop(*COMMANDS[task], "in")[0] == 0
+    assert (files(), len(alone)) == (alone, 3 * len(names))
+
+
+@every_command
+def test_a_tiff_without_an_image_is_called_damaged(task, visionop):
+    add_photograph("a.tif")
+    Path("in/a.tif").write_bytes(b"II*\0" + b"junk" * 20)
+    code, _, err = visionop(*COMMANDS[task], "in")
+    assert (code, "a.tif: is damaged" in err) == (1, True), err
+
+
 @every_command
 def test_a_file_that_declares_an_enormous_size_stops_no_other(task, visionop):
     for name in ("bomb.png", "fine.png"):

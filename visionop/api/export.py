@@ -122,7 +122,8 @@ def _graph(module: Any, scale: Scale) -> _Graph:
     if isinstance(module, Classifier):
         seen = module.spec
         is_fixed = getattr(module.network, "pretrained_cfg", {}).get("fixed_input_size")
-        metadata = {"labels": seen.labels, "image_size": seen.image_size, "crop_fraction": seen.crop_fraction}
+        names = "labels", "image_size", "crop_fraction", "value_range"
+        metadata = {name: getattr(seen, name) for name in names}
         side = seen.image_size if is_fixed else None
         return _Graph(module, "logits", [seen.value_range] * seen.channels, side=side, metadata=metadata)
     if isinstance(module, tuple(TASKS.values())) or not hasattr(module, "pretrained_cfg"):

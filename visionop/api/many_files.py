@@ -10,7 +10,7 @@ from ..errors import VisionopError
 from ..overlap import overlapped
 
 Result = dict[str, Any]
-MAX_OVERLAPPED_BYTES = 2**22  # Of a file. Larger ones gain little, and two at once would double the memory.
+MAX_OVERLAPPED_BYTES = 2**22  # Of a file. Two at once take twice the memory, so stacks and scans go alone.
 
 
 def each_result(

@@ -33,7 +33,7 @@ PLAIN = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
 def read_tiff(path: Path) -> Raster | None:
     """The one image, or None if its colours (palette, CMYK and the like) are better left to Pillow."""
     with tifffile.TiffFile(path) as file:
-        series = file.series[0]
+        series = _series(file)[0]
         page, axes = series.keyframe, _axes(series)
         check_size([_extent(series)._replace(pages=1)])
         planes = math.prod(size for axis, size in zip(axes, series.shape) if axis not in "YXCS")
@@ -51,8 +51,8 @@ def read_tiff_stacks(
     """Every stack or page but previews. `read_pages` decodes those whose colours have to be converted."""
     # By default tifffile would add the pages of the other files of an OME or Micro-Manager set.
     with tifffile.TiffFile(path, _multifile=False, is_mmstack=False) as file:
+        parts = _series(file)
         _check_whole(file)
-        parts: list[Any] = list(file.series)
         if parts[0].kind == "generic" and (len(parts) > 1 or len(parts[0].levels) > 1):
             # tifffile would sort unlike pages by size, and take the smaller for a pyramid.
             parts = [page.aspage() for page in file.pages]
@@ -84,6 +84,12 @@ def read_tiff_stacks(
                 kept = converted_metadata(tiff_metadata(file, part, index, part.axes), pixels.shape[-1])
             rasters.append(replace(pages[0], pixels=pixels, metadata=kept))
     return rasters
+
+
+def _series(file: tifffile.TiffFile) -> list[Any]:
+    if not file.series:
+        raise VisionopError("is damaged or truncated: it begins as a TIFF, but holds no image")
+    return list(file.series)
 
 
 def _in_colour(page: Any) -> np.ndarray:

@@ -15,11 +15,11 @@ from ..console import note, progress_bar
 from ..errors import VisionopError
 from ..files.runs import Run
 from ..hardware import pick_precision
+from ..interrupts import deferred_interrupts
 from . import checkpoints
 from .batches import Batches
 from .checkpoints import Position
 from .curves import POSITION_KEYS
-from .interrupts import deferred_interrupts
 from .job import Job, Settings
 from .randomness import Stream, derive_seed
 
