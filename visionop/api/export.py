@@ -25,7 +25,7 @@ from ..tasks.upscale.sizes import Scale, Target
 from .models import TASKS, ModelLike, find_run, load
 
 # A batch and a grid to record on, and two to check on. No two sizes are equal, or they would be tied.
-SHAPES = {2: [(2, 96, 128), (1, 75, 53), (3, 160, 227)], 3: [(2, 12, 16, 20), (1, 9, 14, 7), (3, 21, 18, 26)]}
+SHAPES = {2: [[2, 96, 128], [1, 75, 53], [3, 160, 227]], 3: [[2, 12, 16, 20], [1, 9, 14, 7], [3, 21, 18, 26]]}
 AXIS_NAMES = "depth", "height", "width"
 
 

@@ -26,8 +26,9 @@ class PatchConv(nn.Conv2d):
     """A convolution over whole patches that also takes an input smaller than one, by repeating its edge."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if not torch.jit.is_scripting():  # noqa: SIM102  TorchScript skips a block only under this bare test.
-            if torch.compiler.is_exporting() and self.stride == self.kernel_size and not any(self.padding):
+        if not torch.jit.is_scripting():  # TorchScript skips a block only under this bare test.
+            is_tiling = self.stride == self.kernel_size and not any(self.padding)
+            if is_exporting() and not torch.jit.is_tracing() and is_tiling:
                 return self._conv_forward(_whole_patches(x, self.kernel_size), self.weight, self.bias)
         rows, columns = (
             _shortfall(x.shape[2], self.kernel_size[0]),
@@ -50,7 +51,8 @@ def _shortfall(size: int, needed: int) -> int:
     if torch.jit.is_scripting():
         return max(0, needed - size)
     else:
-        return cast(int, torch.sym_max(0, needed - (int(size) if torch.jit.is_tracing() else size)))
+        larger = torch.sym_max if is_exporting() else max  # torch 2.11 cannot compile the first on constants.
+        return cast(int, larger(0, needed - (int(size) if torch.jit.is_tracing() else size)))
 
 
 def init_module(module: nn.Module) -> None:

@@ -30,7 +30,7 @@ class DifferenceConv(nn.Conv2d):
         weight = self.gain * (self.weight - self.weight.mean((2, 3), keepdim=True))
         x = F.pad(x, [1, 1, 1, 1], mode="replicate").contiguous(memory_format=torch.channels_last)
         if not torch.jit.is_scripting():  # noqa: SIM102 (TorchScript skips only a bare test of this)
-            if torch.amp.is_autocast_available(x.device.type):
+            if not x.is_meta:
                 with torch.autocast(x.device.type, enabled=False):
                     return F.conv2d(x.to(weight.dtype), weight)
         return F.conv2d(x, weight)

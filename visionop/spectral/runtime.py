@@ -11,7 +11,13 @@ def is_exporting() -> bool:
     if torch.jit.is_scripting():
         return False
     else:
-        return torch.compiler.is_exporting() or torch.jit.is_tracing()
+        return _is_in_torch_export() or torch.jit.is_tracing()
+
+
+@torch.compiler.assume_constant_result
+def _is_in_torch_export() -> bool:
+    """Asked outside the trace, as torch 2.11's compiler would answer yes for `torch.compile` too."""
+    return torch.compiler.is_exporting()
 
 
 def is_eager(x: Tensor) -> bool:
@@ -46,11 +52,7 @@ def to_compute_dtype(x: Tensor) -> Tensor:
     """Apply autocast's cast once, instead of in each product that reads `x`."""
     if not torch.jit.is_scripting():
         device = x.device.type
-        if (
-            x.dtype != torch.float64
-            and torch.amp.is_autocast_available(device)
-            and torch.is_autocast_enabled(device)
-        ):
+        if x.dtype != torch.float64 and not x.is_meta and torch.is_autocast_enabled(device):
             return x.to(torch.get_autocast_dtype(device))
     return x
 

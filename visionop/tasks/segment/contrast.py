@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -78,7 +78,7 @@ def _neighbours(grid: Sequence[int]) -> list[list[tuple[int, int]]]:
     rows, columns = (
         [(torch.sym_min(by, side - 1), torch.sym_max(1, side - 1)) for by in (0, 1)] for side in grid[-2:]
     )
-    pairs = (rows[0], columns[0]), (rows[1], columns[0]), (rows[0], columns[1])
+    pairs: Any = (rows[0], columns[0]), (rows[1], columns[0]), (rows[0], columns[1])
     return [whole + [(start, start + length) for start, length in pair] for pair in pairs]
 
 
