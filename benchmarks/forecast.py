@@ -15,7 +15,7 @@ from visionop.pde.navier_stokes.forecasting import DEFAULT_FLOWS, HORIZON, Probl
 
 Rollout = Callable[[Tensor], Tensor]  # From `(B, 1, H, W)` to the `HORIZON` frames that follow.
 # Chosen on validation data. docs/pde-benchmarks.md lists what else was tried.
-PEER = PeerSettings(modes=12, width=16, lr=1e-2, stages=((0.65, 4), (1, 2)))
+PEER = PeerSettings(modes=12, width=16, batch_size=16, lr=2e-2, channel_mlp=False, stages=((1, 4),))
 
 
 def ours(train: Tensor, val: Tensor, seconds: float) -> Rollout:
@@ -52,6 +52,7 @@ def main() -> None:
     for name, trainer, seconds in (
         ("visionop", ours, 30),
         ("neuraloperator", peer, 30),
+        ("neuraloperator", peer, 60),
         ("neuraloperator", peer, 120),
     ):
         rollouts[name] = trainer(train, val, seconds)

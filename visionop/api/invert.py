@@ -30,7 +30,7 @@ def invert(
     model: ModelLike | None = None,
     sensors: int | None = None,
     noise: float = 0.1,
-    chains: int = 16,
+    chains: int = 8,
     steps: int = 30_000,
     burn_in: int | None = None,
     grid: int = GRID,
@@ -59,6 +59,7 @@ def invert(
         burn_in: A sixth of the steps by default.
         grid: Of the solver, and of the results.
         compare: Also run both forward maps on a small problem, and correlate their posterior means.
+            The solver's part takes about ten minutes on a CPU.
         seed: Of the chains, and of training.
         data_seed: Of the test flow, its noise, and the training flows.
         train: First train a forward model in `out`, for 2 minutes by default.

@@ -110,7 +110,7 @@ def invert(
     ] = None,
     sensors: Annotated[int | None, typer.Option(help="Observed points a side. [default: 7]")] = None,
     noise: Annotated[float, typer.Option(help="Its standard deviation.")] = 0.1,
-    chains: Annotated[int, typer.Option(help="They run as one batch.")] = 16,
+    chains: Annotated[int, typer.Option(help="They run as one batch.")] = 8,
     steps: Annotated[int, typer.Option(help="Of each chain, burn-in included.")] = 30_000,
     burn_in: Annotated[int | None, typer.Option(help="[default: a sixth of the steps]")] = None,
     grid: Annotated[int, typer.Option(help="Of the solver, and of the results.")] = 64,

@@ -112,5 +112,5 @@ def _describe(model: Forecaster, train: Movies, val: Movies) -> None:
     weights = sum(parameter.numel() for parameter in model.parameters())
     note(
         f"The {spec.network or 'given'} network has {weights:,} weights. "
-        f"It reads {spec.given} frames, and is scored on the next {spec.horizon}."
+        f"Frames that it reads: {spec.given}. Frames that it is scored on: the next {spec.horizon}."
     )
