@@ -2,6 +2,7 @@ import threading
 import time
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -43,3 +44,16 @@ def test_ctrl_c_ends_the_work_under_way_at_its_next_step():
     with pytest.raises(KeyboardInterrupt):
         list(overlapped(work, items(), lambda _: False))
     assert (finished, threading.active_count() <= threads) == ([], True)
+
+
+def test_divided_cores_are_given_back():
+    def threads(_):
+        return torch.get_num_threads()
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(4)
+    try:
+        assert list(overlapped(threads, range(4), lambda item: item == 2, divide_cores=True)) == [2, 2, 4, 2]
+        assert list(overlapped(threads, range(2), lambda _: False)) == [4, 4]
+    finally:
+        torch.set_num_threads(before)

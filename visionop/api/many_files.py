@@ -14,7 +14,7 @@ MAX_OVERLAPPED_BYTES = 2**22  # Of a file. Two at once take twice the memory, so
 
 
 def each_result(
-    plan: dict[Path, Path | VisionopError], save: Callable[[Path, Path], Result]
+    plan: dict[Path, Path | VisionopError], save: Callable[[Path, Path], Result], divide_cores: bool = False
 ) -> Iterator[Result]:
     """`save` takes an image and the path of its result, perhaps in another thread, and says what it did."""
 
@@ -31,7 +31,7 @@ def each_result(
 
     with (
         progress_share("Images", len(plan), shown=len(plan) > 1) as advance,
-        closing(overlapped(attempt, plan, runs_alone)) as results,
+        closing(overlapped(attempt, plan, runs_alone, divide_cores)) as results,
     ):
         for result in results:
             yield result

@@ -39,4 +39,5 @@ def inpaint(
             source, masks.mask_of(source), inpainter, grow=grow, out=path, overwrite=overwrite
         ),
         as_json,
+        divide_cores=True,
     )

@@ -26,9 +26,12 @@ def print_results(results: Iterable[Result], as_json: bool, line: Callable[[Resu
 
 
 def save_each(
-    plan: dict[Path, Path | VisionopError], save: Callable[[Path, Path], Path], as_json: bool
+    plan: dict[Path, Path | VisionopError],
+    save: Callable[[Path, Path], Path],
+    as_json: bool,
+    divide_cores: bool = False,
 ) -> None:
     """`save` takes each image and the path of its result, and returns that path."""
-    results = each_result(plan, lambda source, path: {"out": str(save(source, path))})
+    results = each_result(plan, lambda source, path: {"out": str(save(source, path))}, divide_cores)
     if any("error" in result for result in print_results(results, as_json, "Saved {out}".format_map)):
         raise typer.Exit(1)
