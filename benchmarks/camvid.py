@@ -11,7 +11,7 @@ import torch
 from timing import device_parser, print_hardware, print_header, print_row
 
 import visionop
-from visionop.cli.allocator import keep_freed_memory
+from visionop.allocator import keep_freed_memory
 
 VOID = 11
 PEER_LR = 3e-3  # The better of this and 1e-3, on the validation set.

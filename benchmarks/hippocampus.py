@@ -12,7 +12,7 @@ from timing import device_parser, print_hardware, print_header, print_row
 from torch import Tensor, nn
 
 import visionop
-from visionop.cli.allocator import keep_freed_memory
+from visionop.allocator import keep_freed_memory
 
 PEER_LR = 3e-3
 

@@ -4,12 +4,13 @@ import argparse
 import contextlib
 import io
 import itertools
+import multiprocessing
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,8 @@ from sample_files import SCALE, Samples, training_data
 from timing import print_hardware, print_header, print_row, race
 
 import visionop
+from visionop.allocator import keep_freed_memory, stop_collecting_imports
 from visionop.api.inference import DEFAULT_MODELS
-from visionop.cli.allocator import keep_freed_memory, stop_collecting_imports
 from visionop.cli.commands import app
 from visionop.training.batches import Batches
 
@@ -155,20 +156,25 @@ PARTS: dict[str, tuple[Callable[[str, Samples], list[object]], list[str]]] = {
 }
 
 
+def measured(part: str, task: str) -> list[object]:
+    keep_freed_memory()  # As the command does, and so for the bare model too.
+    stop_collecting_imports()
+    with tempfile.TemporaryDirectory() as scratch:
+        return PARTS[part][0](task, Samples(task, Path(scratch)))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(PARTS), default=list(PARTS))
     parser.add_argument("--tasks", nargs="+", help="all by default")
     options = parser.parse_args()
     print_hardware("cpu")
-    keep_freed_memory()  # As the command does, and so for the bare model too.
-    stop_collecting_imports()
     for name in options.parts:
-        measure, columns = PARTS[name]
-        print_header(name.title(), *columns)
+        print_header(name.title(), *PARTS[name][1])
         for task in options.tasks or TASKS + ("operator", "forecast") * (name == "training"):
-            with tempfile.TemporaryDirectory() as scratch:
-                print_row(task, *measure(task, Samples(task, Path(scratch))))
+            # The memory that an earlier row freed would hide any growth.
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+                print_row(task, *fresh.submit(measured, name, task).result())
         print()
 
 

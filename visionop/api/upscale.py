@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
+from ..allocator import trim_now_and_then
 from ..console import progress_share
 from ..errors import naming
 from ..files.images import ImageLike
@@ -53,6 +54,7 @@ def upscale(
     with progress_share(source.name if source else "Upscaling", len(rasters)) as advance, naming(source):
         planar = isinstance(image, Tensor)
         results = [resizer(raster, size, advance, planar) for raster, size in zip(rasters, sizes)]
+    trim_now_and_then()
     if out is None:
         return like(image, results)
     write_rasters(out, results)

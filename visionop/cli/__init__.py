@@ -3,9 +3,9 @@
 import logging
 import sys
 
+from ..allocator import keep_freed_memory, stop_collecting_imports
 from ..console import report
 from ..errors import VisionopError
-from .allocator import keep_freed_memory, stop_collecting_imports
 from .commands import app
 
 
